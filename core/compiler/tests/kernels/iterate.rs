@@ -239,9 +239,10 @@ fn the_views_show_the_rounds() {
 
 #[test]
 fn forged_loops_are_refused() {
+    type Forgery<'a> = &'a dyn Fn(&mut Vec<Step>);
     let plan = CaseRun::new("regions", REGIONS, "W=4,H=4").compile().unwrap();
     let start = plan.steps.iter().position(|step| matches!(step, Step::Loop { .. })).unwrap();
-    let forgeries: [&dyn Fn(&mut Vec<Step>); 4] = [
+    let forgeries: [Forgery; 4] = [
         &|steps| _ = steps.remove(start),
         &|steps| steps.retain(|&step| step != Step::EndLoop),
         &|steps| steps.retain(|&step| step != Step::OddRounds),

@@ -338,7 +338,7 @@ fn iterations() {
         near.compute_root();
         builder.func("next", X, near.at(X) * 2)
     };
-    ramp.iterate_until("grown", 99, [0..4], step, |_, new| new.at(0).gt(100)).output(4);
+    ramp.iterate_until("grown", 99, Some(0..4), step, |_, new| new.at(0).gt(100)).output(4);
     inner.unwrap().unroll(X);
     let text = "ramp(x) = x
         def grown_step(grown_state, round) { near(x) = grown_state(x) + round; next(x) = near(x) * 2; return next }

@@ -79,7 +79,7 @@ fn nothing_is_offered_in_comments_strings_numbers_and_new_names() {
 
 #[test]
 fn declarations_are_offered_their_own_words() {
-    assert_eq!(offered("", "param k: f‸"), ["f16", "f32"]);
+    assert_eq!(offered("", "param k: f‸"), ["f16", "f32", "f64"]);
     assert_eq!(offered("", "param k: f32 = 0.0 fr‸"), ["from"]);
     assert_eq!(offered("", "param k: f32 = 0.0 from c‸"), ["clock", "key.c"]);
     assert_eq!(offered("", "param k: f32 = 0.0 from wh‸"), ["wheel"]);

@@ -154,7 +154,7 @@ impl IrBuilder {
 
     /// Gives the result.
     pub fn end_iteration(&mut self, open: OpenIteration) -> TypeResult<FuncId> {
-        let (result, view) = self.state_and_view(&open, ("iterate", open.span))?;
+        let (result, view) = self.state_and_view(&open, ("result", open.span))?;
         self.pipeline.iterations[open.id].carried = vec![Carried { result, ..open.carried }];
         Ok(view)
     }

@@ -30,7 +30,7 @@ mod substitute;
 mod sweep;
 mod updates;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::limits::{MAX_DIMENSIONS, MAX_EXPRESSION_DEPTH};
@@ -77,6 +77,8 @@ fn refusal(span: Span, what: &str) -> Diagnostic {
 pub struct Gradients {
     caches: Caches,
     shared: Shared,
+    /// For each Func that a gradient added, its loss.
+    losses: FxHashMap<FuncId, FuncId>,
 }
 
 impl Gradients {
@@ -85,6 +87,14 @@ impl Gradients {
         let first_new = pipeline.funcs.len();
         let mut build = Builder { pipeline, caches: &mut self.caches, span, name: String::new() };
         let order = build.pipeline.topological_order([loss].into_iter());
+        // An adjoint may read such a Func or compute it again, and only the first would count.
+        if let Variable::Func(func) = variable
+            && order.iter().filter_map(|it| self.losses.get(it)).any(|&inner| self.shared.has_passed(inner, func))
+        {
+            let what = format!("a gradient by `{}`, which that gradient went through", variable.name(build.pipeline));
+            return Err(refusal(build.pipeline.funcs[func].span, &what)
+                .hint("take the slope by an input, a param or a Func before it"));
+        }
         let source = Variable::Func(loss);
         let (values, guard) = (vec![build.float(source.slope_types(build.pipeline)[0], 1.0)], build.always());
         let first = Read { source, args: Vec::new(), values, axes: Vec::new(), guard, masking: Masking::None };
@@ -95,6 +105,7 @@ impl Gradients {
         (build.span, build.name) = (span, variable.name(build.pipeline));
         let gradient = build.accumulate(variable, &pending.take(variable), None).func;
         pipeline.adjoints.extend(pipeline.funcs.indices().skip(first_new));
+        self.losses.extend(pipeline.funcs.indices().skip(first_new).map(|func| (func, loss)));
         for func in pipeline.funcs.iter().skip(first_new) {
             MAX_DIMENSIONS.check(func.vars.len(), func.span)?;
             let depths = func.stages.iter().flat_map(Stage::roots).map(|root| pipeline.exprs[root].depth);

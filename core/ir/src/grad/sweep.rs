@@ -17,6 +17,13 @@ pub struct Shared {
     pub rewinds: FxHashMap<(FuncId, IterationId), Rewind>,
 }
 
+impl Shared {
+    /// Whether a gradient of `loss` has gone back through `func`.
+    pub fn has_passed(&self, loss: FuncId, func: FuncId) -> bool {
+        self.seeds.contains_key(&(loss, func))
+    }
+}
+
 /// The reads that no adjoint has taken yet, by their source.
 #[derive(Default)]
 pub struct Pending(FxHashMap<Variable, Vec<Read>>);
@@ -52,7 +59,7 @@ impl Sweep<'_, '_> {
     /// Takes the `pending` reads of the Funcs in `order`, which has producers first, back to reads of `wanted`.
     pub fn run(&mut self, order: &[FuncId], mut wanted: FxHashSet<Variable>, pending: &mut Pending) -> Fallible<()> {
         let active = self.active_funcs(order, &wanted)?;
-        let is_known = |func: FuncId| self.shared.seeds.contains_key(&(self.loss, func));
+        let is_known = |func: FuncId| self.shared.has_passed(self.loss, func);
         wanted.extend(active.iter().filter(|&&func| !is_known(func)).map(|&func| Variable::Func(func)));
         for (position, &func) in active.iter().enumerate().rev() {
             let is_new = wanted.remove(&Variable::Func(func));

@@ -16,8 +16,8 @@ mod stand_in;
 mod subject;
 mod text;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use tintype_runtime::{Diagnostic, DiagnosticKind, Error};
 
 use crate::platform::Platform;
@@ -31,7 +31,12 @@ pub use stand_in::Uniforms;
 pub use subject::{Probe, Subject};
 pub use text::{Complete, Describe, FindDefinition, Parse, ParsedText, Specialize};
 
-pub trait Question: Into<AnyQuestion> {
+/// A question travels as its name, and then its fields.
+pub trait Named {
+    const NAME: &str;
+}
+
+pub trait Question: Named + Serialize {
     type Answer: Serialize + DeserializeOwned;
 
     /// Does the work on this thread.
@@ -40,22 +45,15 @@ pub trait Question: Into<AnyQuestion> {
 
 macro_rules! questions {
     ($($name:ident),*) => {
-        #[derive(Serialize, Deserialize)]
-        pub enum AnyQuestion {
-            $($name(Box<$name>),)*
-        }
-
-        $(impl From<$name> for AnyQuestion {
-            fn from(question: $name) -> Self {
-                Self::$name(Box::new(question))
-            }
+        $(impl Named for $name {
+            const NAME: &str = stringify!($name);
         })*
 
         /// Answers the bytes that [`Platform::ask`] was given. A host calls it away from the thread that draws.
         pub fn serve(question: &[u8]) -> Vec<u8> {
-            match decode(question) {
-                $(Ok(AnyQuestion::$name(question)) => encode(&question.answer()),)*
-                Err(error) => encode(&Err::<(), _>(error)),
+            match postcard::take_from_bytes(question) {
+                $(Ok(($name::NAME, fields)) => encode(&decode(fields).and_then($name::answer)),)*
+                _ => encode(&Err::<(), Error>(Diagnostic::bug("a worker was asked an unknown question").into())),
             }
         }
     };
@@ -82,7 +80,7 @@ questions!(
 
 /// Dropping the future cancels the work.
 pub async fn ask<Q: Question>(platform: &dyn Platform, question: Q) -> Result<Q::Answer, Error> {
-    let asking = platform.ask(encode(&Into::<AnyQuestion>::into(question)));
+    let asking = platform.ask(encode(&(Q::NAME, question)));
     let answer = asking.await.map_err(|cause| {
         Diagnostic::new(DiagnosticKind::Unavailable, None, cause).hint("the next edit starts it again")
     })?;

@@ -20,6 +20,7 @@ use tintype_ui::model::{Command, Model};
 use tintype_ui::platform::{
     Destination, File, HistoryEntry, LocalFuture, Platform, Storage, StorageError, Stores, Task,
 };
+use tintype_ui::worker::{MakePlan, Named};
 use tintype_ui::{Playground, Start, Window};
 
 pub const WIDE: Vec2 = vec2(1440.0, 900.0);
@@ -79,7 +80,10 @@ impl Platform for FakePlatform {
     }
 
     fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>> {
-        let (platform, text) = (self.clone(), String::from_utf8_lossy(&question).into_owned());
+        let (platform, mut text) = (self.clone(), String::from_utf8_lossy(&question).into_owned());
+        if let Ok((MakePlan::NAME, MakePlan { kind, .. })) = postcard::from_bytes(&question) {
+            text += &format!("{kind:?}");
+        }
         self.get().questions.push(text.clone());
         Box::pin(poll_fn(move |_| {
             let mut world = platform.get();

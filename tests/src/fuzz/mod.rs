@@ -148,7 +148,9 @@ mod tests {
             let text = case.to_string();
             text.contains("argmin(") && instance::Instance::prepare(&text).is_ok()
         };
-        let case = (0..).map(generate::generate).find(has_fault).expect("some case has an argmin");
+        // Some families of cases are fixed lines, with no expressions to simplify.
+        let is_tree = |case: &case::Case| case.statements.iter().any(|statement| !statement.parts.is_empty());
+        let case = (0..).map(generate::generate).filter(is_tree).find(has_fault).expect("some case has an argmin");
         let shrunk = shrink::shrink(case.clone(), has_fault);
         assert!(has_fault(&shrunk));
         assert!(shrunk.to_string().len() * 2 < case.to_string().len(), "{shrunk}");

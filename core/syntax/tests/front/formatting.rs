@@ -63,7 +63,8 @@ fn every_file_keeps_its_meaning_and_its_comments_however_it_was_spaced() {
         };
         assert_eq!(format(&formatted).unwrap(), formatted, "{path:?}");
         assert_eq!(comments(&formatted), comments(&source), "{path:?}");
-        let meaning = |text: &str| parse(text).pipeline.map(|pipeline| print(&pipeline).unwrap());
+        let meaning =
+            |text: &str| parse(text).pipeline.map(|pipeline| print(&pipeline).map_err(|refusal| refusal.message));
         assert!(meaning(&formatted) == meaning(&source), "{path:?}");
 
         let mut spaced = String::new();

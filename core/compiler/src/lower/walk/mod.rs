@@ -92,8 +92,9 @@ pub fn lower_kernel(
         return Err(too_much_private_memory(cx.schedule, largest_private.unwrap_or(func), bytes));
     }
     let iterations = kernel.loop_iterations();
-    // No schedule shortens a sequential loop, so it is split into phases instead.
-    let can_split = || has_loops && split_kernel(&kernel, cx.target, &mut <_>::default()).is_some();
+    // No schedule shortens a sequential loop, and a selection's passes are the compiler's own, so these run in phases.
+    let may_split = has_loops || !cx.pipeline.counted_selections.is_empty();
+    let can_split = || may_split && split_kernel(&kernel, cx.target, &mut <_>::default()).is_some();
     if let Some(limit) = cx.target.quirks.max_loop_iterations.filter(|&limit| iterations > limit && !can_split()) {
         let name = &kernel.name;
         let message = format!("a thread of `{name}` loops {iterations} times, and this device gives up after {limit}");

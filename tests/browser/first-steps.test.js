@@ -78,7 +78,7 @@ test("first steps", async (t) => {
 
   await t.test("get a hint for a ratio of integers, and for a param with no type", async () => {
     await follow(ui.fragment("param k = 0.5"));
-    await ui.says(page, /write its type, as in .?k: f32/);
+    await ui.says(page, /write .?k: f32 = /);
     await follow(ui.fragment("input a: f32[W, H]\nf(x, y) = a(x, y) * (x / W)\noutput f[4, 4]"));
     await ui.says(page, /as in .?f32\(x\) \/ W/);
   });

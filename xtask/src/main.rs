@@ -11,6 +11,7 @@ mod reorder;
 mod setup;
 mod shell;
 mod site;
+mod streams;
 mod toolchain;
 mod wasm;
 

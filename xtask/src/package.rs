@@ -9,7 +9,7 @@ use lzma_rust2::{LzmaOptions, LzmaWriter};
 use wasm_encoder::{CustomSection, Section};
 
 use crate::shell::{self, Run, command, root};
-use crate::{setup, wasm};
+use crate::{setup, streams, wasm};
 
 /// What the package ships besides `web/package/js/`.
 const OTHER_FILES: [(&str, &str); 6] = [
@@ -48,7 +48,7 @@ pub fn build() -> Result<PathBuf> {
 /// Makes the compiler's file a module that decompresses the compiler. `web/unpack` has the reason.
 fn compress_compiler(folder: &Path) -> Result<()> {
     let (path, unpacker) = (folder.join("compiler_bg.wasm"), shell::target("npm/unpack"));
-    let compiler = fs::read(&path)?;
+    let compiler = streams::split(&fs::read(&path)?)?;
     // WebAssembly's instructions aren't aligned, so the position says nothing of a byte.
     let options = LzmaOptions { dict_size: compiler.len() as u32, lc: 4, pb: 0, ..LzmaOptions::with_preset(9) };
     let mut writer = LzmaWriter::new_use_header(Vec::new(), &options, Some(compiler.len() as u64))?;

@@ -53,7 +53,7 @@ pub use ports::{PortBuffer, Ports};
 pub use run_shape::RunShape;
 pub use serial::load;
 pub use signature::{InputSpec, OutputSpec, ParamSpec, Signature};
-pub use speed::{GpuClass, PeakRates, SpeedProfile};
+pub use speed::{CpuProfile, GpuClass, PeakRates, SpeedProfile};
 pub use submissions::Submission;
 pub use target::{Capabilities, Limits, Quirks, Target, TensorCores, Watchdog};
 pub use tintype_ir::{BinaryMath, BitCount, UnaryMath};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tintype_ir::Pipeline;
 use tintype_ir::diagnostic::Diagnostic;
 
-use crate::SpeedProfile;
+use crate::{CpuProfile, SpeedProfile};
 
 /// What plans are made for: a device's limits, its optional features, its speed and its driver's faults.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Target {
     pub capabilities: Capabilities,
     pub speed: SpeedProfile,
     pub quirks: Quirks,
+    /// Present if the device is a CPU. A workgroup is then a task for one core, and its threads along x are SIMD lanes.
+    pub cpu: Option<CpuProfile>,
 }
 
 /// Hard limits, which the verifier enforces.
@@ -80,6 +82,7 @@ impl Target {
         capabilities: Capabilities::NONE,
         speed: SpeedProfile::H100,
         quirks: Quirks::NONE,
+        cpu: None,
     };
 
     /// What desktop and laptop GPUs have in common, and `f64`, for planning without a device.
@@ -118,6 +121,14 @@ impl Target {
         },
         ..Self::WEBGPU
     };
+
+    /// The `cpu` back end. It is the same on every machine and for any number of threads, so results are too.
+    pub const CPU: Self =
+        Self { limits: Limits::CPU, watchdog: Watchdog::NONE, cpu: Some(CpuProfile::TYPICAL), ..Self::DESKTOP };
+
+    pub const fn is_cpu(&self) -> bool {
+        self.cpu.is_some()
+    }
 
     /// Refuses a pipeline with a type that the device lacks.
     pub fn check_types(&self, pipeline: &Pipeline) -> Result<(), Diagnostic> {
@@ -199,6 +210,15 @@ impl Limits {
 
     /// A kernel's arguments may take 32,764 bytes, so this many pointers leave three quarters of them for params.
     pub const CUDA: Self = Self { workgroup_bytes: 64 << 10, storage_bindings: 1024, ..Self::DESKTOP };
+
+    /// Workgroup memory is ordinary memory, of which each core needs one copy.
+    pub const CPU: Self = Self {
+        workgroup_threads: 1 << 15,
+        workgroup_size: [1 << 15; 3],
+        workgroup_bytes: 4 << 20,
+        workgroups_per_axis: 1 << 20,
+        ..Self::CUDA
+    };
 }
 
 impl Watchdog {

@@ -25,6 +25,7 @@ pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failu
 /// The limits to plan for. `typical` is used when no device is named.
 pub fn limits(options: &CallOptions, typical: Limits) -> Result<Limits, Failure> {
     match options.device {
+        _ if options.plans_for_cpu() => Ok(Limits::CPU.with_memory_bytes(options.memory_budget(Limits::CPU))),
         Some(_) => Ok(open(BackendName::Auto, options)?.limits()),
         None => {
             let limits =

@@ -76,6 +76,8 @@ enum LimitsName {
     Device,
     /// A browser's defaults
     Webgpu,
+    /// Those of the `cpu` back end, for `check` and `emit`
+    Cpu,
 }
 
 impl CallOptions {
@@ -92,9 +94,13 @@ impl CallOptions {
         self.memory.map_or(limits.limits.memory_bytes, |mebibytes| u64::from(mebibytes) << 20)
     }
 
+    pub fn plans_for_cpu(&self) -> bool {
+        matches!(self.limits, LimitsName::Cpu)
+    }
+
     pub fn limits(&self) -> LimitsChoice {
         match self.limits {
-            LimitsName::Device => LimitsChoice::Device,
+            LimitsName::Device | LimitsName::Cpu => LimitsChoice::Device,
             LimitsName::Webgpu => LimitsChoice::WebGpu,
         }
     }

@@ -1,11 +1,13 @@
 //! How fast a device is, as far as the automatic scheduler needs to know.
 
 mod class;
+mod cpu;
 mod presets;
 
 use serde::{Deserialize, Serialize};
 
 pub use class::GpuClass;
+pub use cpu::CpuProfile;
 
 /// The figures behind the cost model. They affect a plan's speed, and never its safety.
 ///

@@ -21,6 +21,7 @@ pub struct Generator<'p> {
 impl<'p> Generator<'p> {
     /// One for each of the plan's kernels.
     pub fn for_each_kernel(plan: &'p Verified, language: Language) -> Result<Vec<Self>, Diagnostic> {
+        crate::language::check_is_for_gpu(plan)?;
         let measured = |kernel| {
             let mut size = 0;
             let entry_point = stream(kernel, language, &mut |chunk| size += chunk.len())?;

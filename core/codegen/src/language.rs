@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::Plan;
+use tintype_plan::{Plan, Verified};
 
 /// What to generate from a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,6 +25,15 @@ impl Language {
         let message = format!("the target {self:?} is for a whole pipeline, and not for its kernels alone");
         Diagnostic::unsupported(None, message)
     }
+}
+
+/// A CPU's plan has dense rows and narrow elements, which GPUs can't address.
+pub fn check_is_for_gpu(plan: &Verified) -> Result<(), Diagnostic> {
+    if plan.target().is_cpu() {
+        let error = Diagnostic::unsupported(None, "this plan is for the CPU, which runs it with no generated code");
+        return Err(error.hint("plan for a GPU, as with `--limits desktop`, or ask for the target `ir`"));
+    }
+    Ok(())
 }
 
 /// For the languages whose output is a program that runs the plan.

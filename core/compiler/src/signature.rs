@@ -3,15 +3,16 @@
 use tintype_ir::bounds::StaticParams;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::{Arguments, ExprId, Pipeline, Type, evaluate};
-use tintype_plan::{InputSpec, Layout, OutputSpec, ParamSpec, Signature};
+use tintype_plan::{InputSpec, OutputSpec, ParamSpec, Signature, Target};
 
 pub fn signature(
     pipeline: &Pipeline,
     arguments: &Arguments,
     static_params: &StaticParams,
+    target: &Target,
 ) -> Result<Signature, Diagnostic> {
     let extents = |exprs: &[ExprId]| evaluate::extents(pipeline, arguments, exprs);
-    let layout = |ty: Type, extents: &[usize]| Layout::new(ty, extents.iter().map(|&extent| extent as u64).collect());
+    let layout = |ty: Type, extents: &[usize]| target.layout(ty, extents.iter().map(|&extent| extent as u64).collect());
     let mut signature = Signature::default();
     for (size, &value) in pipeline.sizes.iter().zip(&arguments.sizes) {
         signature.sizes.push((size.name.clone(), value));

@@ -11,7 +11,7 @@ define_id!(#[derive(Serialize, Deserialize)] pub BufferId);
 pub struct Buffer {
     /// A debug name: any text, and not unique.
     pub name: String,
-    /// A multiple of 16, and never 0.
+    /// Never 0. On a GPU it is a multiple of 16.
     pub bytes: u64,
     pub role: Role,
 }

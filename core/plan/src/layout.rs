@@ -8,16 +8,34 @@ const ROW_ALIGNMENT_BYTES: u64 = 16;
 /// A dimension this short (colour channels, say) shares a row with the next one, since padding would dwarf it.
 const MAX_SHORT_EXTENT: u64 = 8;
 
-/// Elements packed at their own width, first dimension innermost, in rows padded to 16 bytes.
+/// Elements packed at their own width, first dimension innermost, in rows that are padded to 16 bytes unless it is dense.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     ty: Type,
     extents: Vec<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_dense: bool,
 }
 
 impl Layout {
+    /// With padded rows, for a GPU.
     pub fn new(ty: Type, extents: Vec<u64>) -> Self {
-        Self { ty, extents }
+        Self { ty, extents, is_dense: false }
+    }
+
+    /// With no padding, as an [`Array`] lies in the host's memory.
+    pub fn dense(ty: Type, extents: Vec<u64>) -> Self {
+        Self { ty, extents, is_dense: true }
+    }
+
+    /// The same type and padding.
+    #[must_use]
+    pub fn with_extents(&self, extents: Vec<u64>) -> Self {
+        Self { extents, ..*self }
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.is_dense
     }
 
     pub fn ty(&self) -> Type {
@@ -44,9 +62,9 @@ impl Layout {
         self.extents.len().min(short + 1)
     }
 
-    /// The dimension whose end is followed by padding, unless there are no dimensions.
+    /// The dimension whose end is followed by padding, unless it is dense or there are no dimensions.
     pub fn padded_dimension(&self) -> Option<usize> {
-        self.row_dimensions().checked_sub(1)
+        self.row_dimensions().checked_sub(1).filter(|_| !self.is_dense)
     }
 
     /// The step along each dimension, in elements.
@@ -57,9 +75,12 @@ impl Layout {
         within.chain((0..rest.len()).map(|dimension| row_stride.saturating_mul(product(&rest[..dimension])))).collect()
     }
 
-    /// The size with padding: a multiple of 16, and never 0. It saturates rather than overflows.
+    /// The size with any padding, or 16 if that is 0. It saturates rather than overflows.
     pub fn bytes(&self) -> u64 {
-        self.padded_row_bytes().saturating_mul(self.rows()).max(ROW_ALIGNMENT_BYTES)
+        match self.padded_row_bytes().saturating_mul(self.rows()) {
+            0 => ROW_ALIGNMENT_BYTES,
+            bytes => bytes,
+        }
     }
 
     /// Whether an array with the layout `inner` fits in this one's corner at the origin.
@@ -68,7 +89,7 @@ impl Layout {
         (inner.ty, inner.extents.len()) == (self.ty, self.extents.len()) && pairs.all(|(inner, own)| inner <= own)
     }
 
-    /// The size as far as the last element of a corner that it [holds](Self::holds): a multiple of 16, and never 0.
+    /// The size as far as the last element of a corner that it [holds](Self::holds): a multiple of 16, or all its bytes.
     pub fn bytes_through(&self, corner: &Layout) -> u64 {
         let last: u64 = corner.extents.iter().zip(self.strides()).map(|(it, by)| it.saturating_sub(1) * by).sum();
         ((last + 1) * self.ty.bytes() as u64).next_multiple_of(ROW_ALIGNMENT_BYTES).min(self.bytes())
@@ -77,7 +98,8 @@ impl Layout {
     /// Writes `array` into the corner that it fills, and gives the bytes [through](Self::bytes_through) that. If it
     /// [describes](Self::describes) the array, those are all its [`bytes`](Self::bytes).
     pub fn pack(&self, array: &Array) -> Vec<u8> {
-        let corner = Self::new(array.ty(), array.extents().iter().map(|&extent| extent as u64).collect());
+        let corner =
+            Self { ty: array.ty(), ..self.with_extents(array.extents().iter().map(|&it| it as u64).collect()) };
         let mut packed = vec![0; self.bytes_through(&corner) as usize];
         let (length, starts) = self.runs(&corner);
         for (index, start) in starts.enumerate() {
@@ -142,7 +164,8 @@ impl Layout {
     }
 
     pub fn padded_row_bytes(&self) -> u64 {
-        self.row_bytes().checked_next_multiple_of(ROW_ALIGNMENT_BYTES).unwrap_or(u64::MAX)
+        let alignment = if self.is_dense { 1 } else { ROW_ALIGNMENT_BYTES };
+        self.row_bytes().checked_next_multiple_of(alignment).unwrap_or(u64::MAX)
     }
 }
 

@@ -40,8 +40,8 @@ mod verify;
 pub use buffer::{Buffer, BufferId, Role};
 pub use kernel::{
     AtomicOp, Binary, Block, Combine, Fragment, FragmentRole, Kernel, KernelBuilder, MatrixAddress, MatrixStmt, Memory,
-    MemoryId, Op, Panels, Repairs, Shape, Shuffle, Space, Splitting, Stmt, Unary, Uniform, Value, ValueId, Word, fold,
-    fold_f64,
+    MemoryId, Narrow, Op, Panels, Repairs, Shape, Shuffle, Space, Splitting, Stmt, Unary, Uniform, Value, ValueId,
+    Word, fold, fold_f64,
 };
 pub use layout::Layout;
 pub use listing::Listing;

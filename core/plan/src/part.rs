@@ -49,7 +49,7 @@ impl Part {
             let (mut origin, mut extents) = (self.origin.clone(), self.layout.extents().to_vec());
             origin[dimension] += index * step;
             extents[dimension] = step.min(extent - index * step);
-            Self { origin, layout: Layout::new(self.layout.ty(), extents) }
+            Self { origin, layout: self.layout.with_extents(extents) }
         })
     }
 

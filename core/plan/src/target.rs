@@ -1,10 +1,10 @@
 //! Facts about a device. They enter the compiler through a [`Target`] and in no other way.
 
 use serde::{Deserialize, Serialize};
-use tintype_ir::Pipeline;
 use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::{Pipeline, Type};
 
-use crate::{CpuProfile, SpeedProfile};
+use crate::{CpuProfile, Layout, SpeedProfile};
 
 /// What plans are made for: a device's limits, its optional features, its speed and its driver's faults.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +128,11 @@ impl Target {
 
     pub const fn is_cpu(&self) -> bool {
         self.cpu.is_some()
+    }
+
+    /// How an array lies in its memory. A CPU's rows have no padding, so the host's arrays are used in place.
+    pub fn layout(&self, ty: Type, extents: Vec<u64>) -> Layout {
+        if self.is_cpu() { Layout::dense(ty, extents) } else { Layout::new(ty, extents) }
     }
 
     /// Refuses a pipeline with a type that the device lacks.

@@ -59,6 +59,7 @@ pub fn module(plan: &Verified) -> Result<String, Diagnostic> {
 
 /// The arguments of `Executor.load` in `executor.js`: the plan, and the WGSL of each kernel.
 pub fn describe(plan: &Verified) -> Result<(Description, Vec<String>), Diagnostic> {
+    crate::language::check_is_for_gpu(plan)?;
     let translate = |kernel| crate::module(plan, kernel).and_then(|shader| Ok((shader.wgsl()?, shader.entry_point)));
     let (shaders, entry_points) = (0..plan.kernels.len()).map(translate).collect::<Result<(_, Vec<_>), _>>()?;
     Ok((Description::new(plan, entry_points), shaders))

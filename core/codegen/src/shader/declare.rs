@@ -56,6 +56,7 @@ fn memory_type(module: &mut Module, memory: &Memory) -> Handle<Type> {
         Shape::Atomic => (unnamed_type(module, TypeInner::Atomic(scalar(memory.element))), 1),
         Shape::Halves => (unnamed_type(module, TypeInner::Vector { size: VectorSize::Quad, scalar: Scalar::F16 }), 2),
         Shape::Fragments(role) => return fragment_type(module, role),
+        Shape::Narrow(_) => unreachable!("a plan for the CPU is refused before this"),
     };
     if memory.is_single_word() {
         return base;

@@ -53,6 +53,7 @@ impl Shader {
 
 /// Translates the plan's kernel at this index.
 pub fn module(plan: &Verified, kernel: usize) -> Result<Shader, Diagnostic> {
+    crate::language::check_is_for_gpu(plan)?;
     let module = translate(&plan.kernels[kernel..=kernel])?;
     let (entry_point, uses_subgroups) = (module.entry_points[0].name.clone(), plan.kernels[kernel].uses_subgroups());
     Ok(Shader { entry_point, info: validate(&module)?, module, uses_subgroups })

@@ -124,7 +124,8 @@ impl CapacityPlan {
         let regions = StoredRegions::of_run(pipeline, arguments).ok()?;
         let params = [arguments.params.clone(), uniforms.values(pipeline, arguments)?].concat();
         compiled.plan.signature.check_params(&params).ok()?;
-        let ports = signature(pipeline, arguments, &uniforms.static_params).ok()?.port_layouts().cloned().collect();
+        let signature = signature(pipeline, arguments, &uniforms.static_params, compiled.plan.target()).ok()?;
+        let ports = signature.port_layouts().cloned().collect();
         let run = Arguments { sizes: arguments.sizes.clone(), params };
         let shape = RunShape { ports, grids: grids::needed(compiled, &run, &regions) };
         let fits = self.envelope.contains(&regions)

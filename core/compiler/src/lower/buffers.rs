@@ -25,7 +25,8 @@ pub struct FuncBuffer {
 
 #[derive(Clone)]
 pub struct BufferComponent {
-    /// In storage order.
+    pub ty: Type,
+    /// In storage order. Its type may be wider than the Func's own.
     pub layout: Layout,
     pub buffer: BufferId,
     pub first_word: i64,
@@ -41,8 +42,8 @@ pub struct BufferCopy {
     pub offset_bytes: u64,
 }
 
-#[derive(Default)]
 pub struct Buffers {
+    target: Target,
     all: IndexVec<BufferId, Buffer>,
     funcs: FxHashMap<FuncId, FuncBuffer>,
     log: Option<Log>,
@@ -62,7 +63,9 @@ impl Buffers {
             evaluate::extents(pipeline, &schedule.arguments, extents).map(|found| region_of(&found))
         };
         let compensated = placed.order.iter().map(|&func| (func, analysis.stored_residuals(func))).collect();
-        let mut buffers = Buffers { compensated, float_sums: float_sums(placed, target), ..Buffers::default() };
+        let (all, funcs, log, loop_counters, carries) = Default::default();
+        let float_sums = float_sums(placed, target);
+        let mut buffers = Buffers { target: *target, all, funcs, log, loop_counters, compensated, float_sums, carries };
         for (index, (func, input)) in pipeline.inputs().enumerate() {
             buffers.add(placed, func, region(&input.extents)?, |layout| Role::whole_input(index, &layout));
         }
@@ -85,7 +88,11 @@ impl Buffers {
         }
         for &func in &placed.order {
             if let Source::Table(table) = &schedule.func(func).source {
-                buffers.add(placed, func, region_of(table.extents()), |layout| Role::Constant(layout.pack(table)));
+                buffers.add(placed, func, region_of(table.extents()), |layout| {
+                    let mut contents = layout.pack(table);
+                    contents.resize(contents.len().next_multiple_of(16), 0);
+                    Role::Constant(contents)
+                });
             } else if placed.placement(func) == Placement::Root && !schedule.is_output(func) {
                 buffers.add(placed, func, placed.regions(func).stored.clone(), |_| Role::Intermediate);
             }
@@ -193,13 +200,18 @@ impl Buffers {
         let extents: Vec<u64> = order.iter().map(|&dimension| region[dimension].extent() as u64).collect();
         let (definition, buffer) = (placed.schedule.func(func), self.all.next_idx());
         let (name, mut components, mut sizes) = (definition.debug_name().to_owned(), Vec::new(), [0u64; 2]);
+        let has_exact_size = definition.types.len() == 1 && !matches!(definition.source, Source::Table(_));
         for (component, &ty) in definition.types.iter().enumerate() {
-            let (layout, is_float_sum) =
-                (Layout::new(ty, extents.clone()), self.float_sums.contains(&(func, component)));
+            let layout = self.target.layout(stored_type(ty, &definition.types, &self.target), extents.clone());
+            let is_float_sum = self.float_sums.contains(&(func, component));
             let group = usize::from(is_float_sum != self.float_sums.contains(&(func, 0)));
             let first_word = (sizes[group] / 4) as i64;
             sizes[group] = sizes[group].saturating_add(layout.bytes());
+            if !has_exact_size {
+                sizes[group] = sizes[group].checked_next_multiple_of(16).unwrap_or(u64::MAX);
+            }
             components.push(BufferComponent {
+                ty,
                 layout,
                 buffer: BufferId::from_index(buffer.index() + group),
                 first_word,
@@ -304,6 +316,12 @@ impl Buffers {
         self.all.push(Buffer { name: "messages".into(), bytes: log.bytes(), role: Role::Log });
         self.log = Some(log);
     }
+}
+
+/// The type that gives the size of a component in the buffer of a Func with these `types`. A CPU's memory has elements
+/// of one type, so there a mixed tuple's take a word each.
+pub fn stored_type(ty: Type, types: &[Type], target: &Target) -> Type {
+    if target.is_cpu() && ty.bytes() < 4 && types.iter().any(|&other| other != ty) { Type::U32 } else { ty }
 }
 
 fn float_sums(placed: &PlacedSchedule, target: &Target) -> FxHashSet<(FuncId, usize)> {

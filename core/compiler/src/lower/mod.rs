@@ -58,6 +58,7 @@ mod storage;
 mod walk;
 
 pub use analysis::{Unrolling, compensates_private_bins};
+pub use buffers::stored_type;
 pub use metadata::{GridLoops, Metadata};
 pub use portability::portability_problem;
 pub use walk::ReductionTree;

@@ -1,6 +1,7 @@
 //! Storage flattening: how a Func's coordinates map to words of a memory, and its values to bits of those words.
 //!
-//! Nothing here reads or writes memory. Buffers pack narrow types several to a word, and other memories don't.
+//! Nothing here reads or writes memory. A GPU's buffers pack narrow types several to a word, and its other memories give
+//! each a word. A CPU's buffers and workgroup memory hold them at their own width, and are indexed by element.
 
 use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, LoopId, ReductionId, Type};
@@ -165,6 +166,9 @@ impl Component {
     /// The element at `bit` of `word`.
     pub fn decode(&self, build: &mut Builder, word: ValueId, bit: ValueId) -> ValueId {
         let ty = self.ty;
+        if self.is_narrow_f16(build) {
+            return build.convert(Unary::UnpackHalf, word, Word::F32);
+        }
         if self.per_word == 1 {
             // Wrapping keeps even an uninitialised word inside its type's range, which range analysis relies on.
             let value = build.bitcast(word, memory_word(ty));
@@ -186,6 +190,9 @@ impl Component {
     /// The word for an unpacked element. For a packed one, a `U32` with it at `bit` and zeros elsewhere.
     pub fn encode(&self, build: &mut Builder, value: ValueId, bit: ValueId) -> ValueId {
         let value = if self.ty == Type::Bool { build.cast(value, Type::Bool, Type::I32) } else { value };
+        if self.is_narrow_f16(build) {
+            return build.convert(Unary::PackHalf, value, Word::U32);
+        }
         if self.per_word == 1 {
             return value;
         }
@@ -196,6 +203,10 @@ impl Component {
             build.bitcast(masked, Word::U32)
         };
         build.binary(Binary::Shl, low_bits, bit)
+    }
+
+    fn is_narrow_f16(&self, build: &Builder) -> bool {
+        self.ty == Type::F16 && build.memory(self.memory).shape.narrow().is_some()
     }
 
     /// A mask of all of a word but the packed element at `bit`.

@@ -3,7 +3,7 @@
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::{Arguments, ExprId, Func, FuncId, Pipeline, Type, evaluate};
-use tintype_plan::{Layout, Part};
+use tintype_plan::{Layout, Part, Target};
 
 pub fn hull(a: &Region, b: &Region) -> Region {
     a.iter().zip(b).map(|(a, &b)| a.union(b)).collect()
@@ -21,8 +21,13 @@ pub fn points(region: &[Interval]) -> f64 {
     region.iter().map(|range| range.extent() as f64).product()
 }
 
+pub fn extents(region: &Region) -> Vec<u64> {
+    region.iter().map(|range| range.extent() as u64).collect()
+}
+
+/// With padded rows, so no target needs more.
 pub fn layout(ty: Type, region: &Region) -> Layout {
-    Layout::new(ty, region.iter().map(|range| range.extent() as u64).collect())
+    Layout::new(ty, extents(region))
 }
 
 /// The memory that all the components of `func` take over `region`.
@@ -47,7 +52,8 @@ pub fn port_layout(
     arguments: &Arguments,
     func: FuncId,
     extents: &[ExprId],
+    target: &Target,
 ) -> Result<Layout, Diagnostic> {
     let extents = evaluate::extents(pipeline, arguments, extents)?;
-    Ok(Layout::new(pipeline.funcs[func].types[0], extents.into_iter().map(|extent| extent as u64).collect()))
+    Ok(target.layout(pipeline.funcs[func].types[0], extents.into_iter().map(|extent| extent as u64).collect()))
 }

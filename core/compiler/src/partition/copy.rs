@@ -23,9 +23,9 @@ struct Runs {
 }
 
 impl Runs {
-    fn new(ty: Type, sides: [&Region; 2]) -> Self {
+    fn new(ty: Type, sides: [&Region; 2], target: &Target) -> Self {
         let common = boxes::overlap(sides[0], sides[1]).expect("only boxes that overlap are copied");
-        let (layouts, size) = (sides.map(|side| boxes::layout(ty, side)), ty.bytes() as u64);
+        let (layouts, size) = (sides.map(|side| target.layout(ty, boxes::extents(side))), ty.bytes() as u64);
         let strides = layouts.each_ref().map(|layout| layout.strides());
         let mut runs = Self { starts: [0; 2], length: size, outer: vec![] };
         for (dimension, range) in common.iter().enumerate() {
@@ -57,8 +57,8 @@ impl Runs {
 
 /// The boxes' corners come from a table, which it adds to `plan`, so that copies of one shape share their code.
 pub fn kernel(plan: &mut Plan, target: &Target, name: String, ty: Type, from: Side, to: Side) -> Kernel {
-    let runs = Runs::new(ty, [from.1, to.1]);
-    let unit = runs.unit();
+    let runs = Runs::new(ty, [from.1, to.1], target);
+    let unit = if target.is_cpu() { runs.unit().min(4) } else { runs.unit() };
     let corners = [runs.starts[0] / unit, runs.starts[1] / unit, 0, 0].map(|start| (start as u32).to_le_bytes());
     let table = plan.buffers.push(Buffer { name: "corners".into(), bytes: 16, role: Role::Constant(corners.concat()) });
 
@@ -68,14 +68,20 @@ pub fn kernel(plan: &mut Plan, target: &Target, name: String, ty: Type, from: Si
     let rows = groups.div_ceil(target.limits.workgroups_per_axis);
     let (workgroup_size, grid) = ([threads, 1, 1], [groups.div_ceil(rows), rows, 1]);
     let mut code = KernelBuilder { kernel: Kernel { name, workgroup_size, grid, ..Kernel::default() }, block: vec![] };
-    let mut bind = |buffer: BufferId, writable, element, shape| {
-        let (name, words) = (plan.buffers[buffer].name.clone(), (plan.buffers[buffer].bytes / 4) as u32);
+    let mut bind = |buffer: BufferId, writable, element, shape: Shape| {
+        let Buffer { name, bytes, .. } = &plan.buffers[buffer];
+        let (name, words) = (name.clone(), (bytes / u64::from(shape.element_bytes())) as u32);
         code.kernel.memories.push(Memory { name, space: Space::Global { buffer, writable }, element, shape, words })
     };
-    let plain = if unit == 16 { Shape::Vector } else { Shape::Scalar };
+    let is_packed = unit < 4 && !target.is_cpu();
+    let plain = match unit {
+        16 => Shape::Vector,
+        _ if is_packed => Shape::Scalar,
+        _ => Shape::unsigned(unit),
+    };
     let table = bind(table, false, Word::I32, Shape::Scalar);
     let source = bind(from.0, false, Word::U32, plain);
-    let destination = bind(to.0, true, Word::U32, if unit < 4 { Shape::Atomic } else { plain });
+    let destination = bind(to.0, true, Word::U32, if is_packed { Shape::Atomic } else { plain });
 
     let [across, down, thread] =
         [Op::WorkgroupId(0), Op::WorkgroupId(1), Op::ThreadId(0)].map(|op| code.value(op, Word::I32));
@@ -108,7 +114,7 @@ fn transfer(code: &mut KernelBuilder, unit: u64, [source, memory]: [MemoryId; 2]
         let values = [0, 1, 2, 3].map(|lane| code.value(Op::Lane { vector, lane }, Word::U32));
         return code.block.push(Stmt::StoreVector { memory, index, values });
     }
-    if unit == 4 {
+    if unit == u64::from(code.kernel.memories[memory].element_bytes()) {
         let value = code.value(Op::Load { memory: source, index: from }, Word::U32);
         return code.block.push(Stmt::Store { memory, index, value });
     }

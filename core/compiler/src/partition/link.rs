@@ -22,12 +22,18 @@ pub struct Linker<'a> {
 
 impl<'a> Linker<'a> {
     /// `func_names` are those of the unpartitioned run.
-    pub fn new(working: &'a WorkingPipeline<'a>, graph: &'a TaskGraph, budget: &Budget, func_names: &[String]) -> Self {
+    pub fn new(
+        working: &'a WorkingPipeline<'a>,
+        graph: &'a TaskGraph,
+        budget: &Budget,
+        func_names: &[String],
+        target: &Target,
+    ) -> Self {
         let inputs = working.pipeline.inputs().count();
         let (mut plan, mut buffers) = (Plan { is_partitioned: true, ..Plan::default() }, Vec::new());
         for allocation @ Allocation { func, region, port, .. } in &graph.allocations {
             let add = |&ty: &_| {
-                let layout = boxes::layout(ty, region);
+                let layout = target.layout(ty, boxes::extents(region));
                 let bytes = layout.bytes();
                 let role = port.map_or(Role::Intermediate, |port| {
                     let part = Part { origin: region.iter().map(|range| range.lo as u64).collect(), layout };
@@ -65,7 +71,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    pub fn open_iteration(&mut self, id: IterationId) {
+    pub fn open_iteration(&mut self, id: IterationId, target: &Target) {
         let pipeline = &self.working.pipeline;
         let (iteration, outputs) = (&pipeline.iterations[id], pipeline.iteration_outputs(id));
         let (firsts, rest) = outputs.split_at(iteration.carried.len());
@@ -80,8 +86,10 @@ impl<'a> Linker<'a> {
         let (name, count) =
             (pipeline.iteration_name(id).to_owned(), evaluate::rounds(pipeline, self.working.arguments, id));
         let (rounds, outer_flag) = (Rounds { name, count, states, counter, done, histories: vec![] }, self.stop_flag());
-        self.loops
-            .push((rounds.open((&mut self.plan.buffers, &mut self.plan.kernels), outer_flag), self.plan.steps.len()));
+        self.loops.push((
+            rounds.open((&mut self.plan.buffers, &mut self.plan.kernels), outer_flag, target),
+            self.plan.steps.len(),
+        ));
     }
 
     pub fn close_iteration(&mut self, target: &Target) {

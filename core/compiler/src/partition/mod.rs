@@ -27,7 +27,7 @@ use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
 use tintype_ir::normalize::normalize;
 use tintype_ir::suggest::byte_size;
 use tintype_ir::{Arguments, FuncId, Pipeline};
-use tintype_plan::{Layout, Plan, Role};
+use tintype_plan::{Layout, Plan, Role, Target};
 
 use crate::compile::{self, Compiled, Options};
 use crate::fallback::{self, HasWarnings};
@@ -55,7 +55,8 @@ pub fn compile(
 ) -> Result<Compiled, Diagnostic> {
     let limits = &options.target.limits;
     let whole = unbounded::compile(pipeline, arguments, options)?;
-    let ports: Vec<_> = port_layouts(pipeline, arguments)?.into_iter().zip((0..).map(is_resident)).collect();
+    let ports: Vec<_> =
+        port_layouts(pipeline, arguments, &options.target)?.into_iter().zip((0..).map(is_resident)).collect();
     let buffers_fit = whole.oversize(&options.target) <= 1.0
         && ports.iter().all(|(layout, _)| layout.bytes() <= limits.binding_bytes);
     let whole = match whole {
@@ -115,7 +116,8 @@ fn compile_in_parts(
     let may_stream = iterations().next().is_none();
     let (plan, warnings) = fit_memory(options.target.limits.memory_bytes, binding_bytes, ports, may_stream, partition)
         .map_err(|error| fallback::blame_compiler(error, "a tile"))?;
-    let plan = Plan { signature: signature(pipeline, arguments, &placed.schedule.static_params)?, ..plan };
+    let plan =
+        Plan { signature: signature(pipeline, arguments, &placed.schedule.static_params, &options.target)?, ..plan };
     let plan = tintype_plan::harden(plan, &options.target.with_binding_bytes(binding_bytes))?;
     Ok(whole.with_plan(plan, warnings))
 }
@@ -168,8 +170,8 @@ fn fit_memory(
     })
 }
 
-fn port_layouts(pipeline: &Pipeline, arguments: &Arguments) -> Result<Vec<Layout>, Diagnostic> {
+fn port_layouts(pipeline: &Pipeline, arguments: &Arguments, target: &Target) -> Result<Vec<Layout>, Diagnostic> {
     let inputs = pipeline.inputs().map(|(func, input)| (func, &input.extents));
     let ports = inputs.chain(pipeline.outputs.iter().map(|output| (output.func, &output.extents)));
-    ports.map(|(func, extents)| boxes::port_layout(pipeline, arguments, func, extents)).collect()
+    ports.map(|(func, extents)| boxes::port_layout(pipeline, arguments, func, extents, target)).collect()
 }

@@ -57,13 +57,13 @@ impl Partitioner<'_> {
                     continue;
                 }
             };
-            let mut linker = Linker::new(&self.working, &graph, &self.budget, self.func_names);
+            let mut linker = Linker::new(&self.working, &graph, &self.budget, self.func_names, &self.options.target);
             let (mut warnings, mut worst) = (Vec::new(), FxHashMap::<FuncId, (f64, f64)>::default());
             for event in events(&graph, &self.working) {
                 let task = match event {
                     Event::Task(task) => &graph.tasks[task],
                     Event::OpenIteration(id) => {
-                        linker.open_iteration(id);
+                        linker.open_iteration(id, &self.options.target);
                         continue;
                     }
                     Event::CloseIteration => {

@@ -10,6 +10,7 @@ use tintype_plan::{Role, Target, Verified};
 use super::boxes;
 use crate::compile::{Compiled, Options, lower_and_verify, schedule_and_place};
 use crate::fallback::{self, HasWarnings};
+use crate::lower::stored_type;
 use crate::schedule::{PlacedSchedule, Placement, Schedule};
 
 /// Kernels index even single bytes with an `i32`.
@@ -26,7 +27,7 @@ pub fn compile(pipeline: &Pipeline, arguments: &Arguments, options: &Options) ->
     let (pipeline, regions) = normalize(pipeline, arguments)?;
     fallback::try_schedules(&pipeline, options, |attempt| {
         let placed = schedule_and_place(&pipeline, arguments, &regions, attempt, target)?;
-        if largest_buffer(&placed) > MAX_ADDRESSABLE_BYTES {
+        if largest_buffer(&placed, target) > MAX_ADDRESSABLE_BYTES {
             return Ok(Unbounded::PlacedOnly(Box::new(placed)));
         }
         let automatic = || match compile(&pipeline, arguments, &options.with_auto_schedule())? {
@@ -75,7 +76,7 @@ impl Unbounded {
             plan.kernels.iter().flat_map(|kernel| kernel.bindings()).map(|(buffer, _)| &plan.buffers[buffer])
         });
         let sizes = bound.filter(|buffer| buffer.role != Role::Log).map(|buffer| buffer.bytes);
-        sizes.fold(largest_buffer(self.placed()), u64::max) as f64 / binding_bytes(target) as f64
+        sizes.fold(largest_buffer(self.placed(), target), u64::max) as f64 / binding_bytes(target) as f64
     }
 
     /// This schedule, with the plan that runs it in parts.
@@ -93,15 +94,17 @@ impl Unbounded {
     }
 }
 
-fn largest_buffer(placed: &PlacedSchedule) -> u64 {
+fn largest_buffer(placed: &PlacedSchedule, target: &Target) -> u64 {
     let Schedule { pipeline, arguments, .. } = &placed.schedule;
     let bytes = |&func: &FuncId| match &pipeline.funcs[func].source {
         // Normalization has evaluated these extents already.
         Source::Input(input) => {
-            boxes::port_layout(pipeline, arguments, func, &input.extents).map_or(0, |it| it.bytes())
+            boxes::port_layout(pipeline, arguments, func, &input.extents, target).map_or(0, |it| it.bytes())
         }
         _ if placed.placement(func) == Placement::Root => {
-            boxes::bytes(&pipeline.funcs[func], &placed.regions(func).stored)
+            let (types, extents) = (&pipeline.funcs[func].types, boxes::extents(&placed.regions(func).stored));
+            let layouts = types.iter().map(|&ty| target.layout(stored_type(ty, types, target), extents.clone()));
+            layouts.map(|layout| layout.bytes()).fold(0, u64::saturating_add)
         }
         _ => 0,
     };

@@ -41,10 +41,10 @@ pub struct OpenLoop {
 
 impl Rounds {
     /// `outer_flag` is the stop flag of the loop around this one.
-    pub fn open(self, (buffers, kernels): PlanParts, outer_flag: Option<BufferId>) -> OpenLoop {
+    pub fn open(self, (buffers, kernels): PlanParts, outer_flag: Option<BufferId>, target: &Target) -> OpenLoop {
         let flag = Buffer { name: format!("{}.stopped", self.name), bytes: 16, role: Role::Intermediate };
         let until = self.done.map(|_| buffers.push(flag));
-        kernels.extend(self.counter.map(|counter| kernels::start(&self.name, counter, until, outer_flag)));
+        kernels.extend(self.counter.map(|counter| kernels::start(&self.name, counter, until, outer_flag, target)));
         OpenLoop { rounds: self, until, stop_flag: until.or(outer_flag), first_kernel: kernels.len() }
     }
 }
@@ -57,15 +57,15 @@ impl OpenLoop {
         if let Some(counter) = counter {
             steps.push(Step::Dispatch(self.first_kernel - 1));
             round.push(Step::Dispatch(kernels.len()));
-            kernels.push(kernels::advance(name, counter, until.zip(done)));
+            kernels.push(kernels::advance(name, counter, until.zip(done), target));
         }
         let odd_round = self.exchanged(&round, (buffers, kernels));
         let start = Step::Loop { rounds: count, until };
         steps.extend([&[start], &round[..], &[Step::OddRounds], &odd_round, &[Step::EndLoop]].concat());
         // Only the device knows in which of its buffers `iterate_until` has left the state.
         for (&[to, from], counter) in states.iter().filter_map(|state| Some((state, until.and(counter)?))) {
-            let (words, destination) = (buffers[from].bytes / 4, Destination::AfterOddRounds);
-            let copy = StateCopy { from, first_word: 0, words, to, counter, destination };
+            let (bytes, destination) = (buffers[from].bytes, Destination::AfterOddRounds);
+            let copy = StateCopy { from, first_word: 0, bytes, to, counter, destination };
             steps.push(Step::Dispatch(kernels.len()));
             kernels.push(kernels::copy(format!("{name}.last"), &copy, buffers, target));
         }

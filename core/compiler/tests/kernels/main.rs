@@ -5,6 +5,7 @@ mod automatic;
 mod capacity;
 mod cases;
 mod conformance;
+mod cpu_memory;
 mod cuda;
 mod directives;
 mod doubles;

@@ -4,7 +4,7 @@
 //! load from such a buffer may be for the thread's own element, so it is no race in itself: the bytes that other
 //! threads change are read as undefined.
 
-use tintype_plan::{Kernel, Memory, Plan, Role, Shape, Space};
+use tintype_plan::{Kernel, Memory, Narrow, Plan, Role, Shape, Space};
 
 use super::fault::{Fallible, Fault, FaultKind};
 use super::race::{Access, RaceDetector};
@@ -27,7 +27,7 @@ impl Thread {
 
 pub struct CheckedMemory<'a> {
     memory: &'a Memory,
-    /// For private memory, each thread's copy in turn.
+    /// For private memory, each thread's copy in turn. Narrow elements are packed, as in a buffer.
     pub cells: Vec<ShadowWord>,
     /// By word, for workgroup memory only.
     is_written: Vec<bool>,
@@ -102,7 +102,13 @@ impl<'a> CheckedMemory<'a> {
                 format!("it reads word {word} of `{}`, which its workgroup hasn't written", self.memory.name),
             ));
         }
-        Ok(self.cells[location])
+        Ok(match self.memory.shape.narrow() {
+            Some(narrow) => {
+                let (cell, bit) = packed_at(narrow, location);
+                self.cells[cell].element(narrow, bit)
+            }
+            None => self.cells[location],
+        })
     }
 
     /// `touched` is a mask of the bits that the access can change.
@@ -112,7 +118,13 @@ impl<'a> CheckedMemory<'a> {
         }
         let location = self.locate(thread, word, access)?;
         self.record(thread, word, access, touched)?;
-        self.cells[location] = value;
+        match self.memory.shape.narrow() {
+            Some(narrow) => {
+                let (cell, bit) = packed_at(narrow, location);
+                self.cells[cell] = self.cells[cell].with_element(narrow, bit, value);
+            }
+            None => self.cells[location] = value,
+        }
         if let Some(is_written) = self.is_written.get_mut(location) {
             *is_written = true;
         }
@@ -132,6 +144,7 @@ impl<'a> CheckedMemory<'a> {
 
     fn record(&mut self, thread: Thread, word: i64, access: Access, touched: u32) -> Fallible {
         let (Some(races), locations) = (&mut self.races, locations_per_word(self.memory)) else { return Ok(()) };
+        let touched = if locations == 1 && touched != 0 { u32::MAX } else { touched };
         for byte in (0..locations).filter(|byte| touched >> (8 * byte) & 0xff != 0) {
             let location = word as usize * locations + byte;
             let between_workgroups =
@@ -150,6 +163,12 @@ impl<'a> CheckedMemory<'a> {
 
 pub fn is_atomic_buffer(memory: &Memory) -> bool {
     memory.shape == Shape::Atomic && memory.space != Space::Workgroup
+}
+
+/// The cell that holds an element, and the element's first bit in it.
+fn packed_at(narrow: Narrow, element: usize) -> (usize, u32) {
+    let byte = element * narrow.bytes() as usize;
+    (byte / 4, 8 * (byte % 4) as u32)
 }
 
 fn locations_per_word(memory: &Memory) -> usize {

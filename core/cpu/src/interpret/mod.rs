@@ -103,7 +103,7 @@ fn execute(
 }
 
 fn initial_contents(buffer: &Buffer, unwritten: impl Fn(usize) -> ShadowWord) -> Vec<ShadowWord> {
-    let mut cells: Vec<ShadowWord> = (0..buffer.bytes as usize / 4).map(unwritten).collect();
+    let mut cells: Vec<ShadowWord> = (0..buffer.bytes.div_ceil(4) as usize).map(unwritten).collect();
     match &buffer.role {
         Role::Constant(contents) => fill(&mut cells, contents, &vec![0xff; contents.len()]),
         Role::Log => cells[..Log::HEADER_WORDS as usize].fill(ShadowWord::defined(0)),

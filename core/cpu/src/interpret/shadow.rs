@@ -2,7 +2,7 @@
 //!
 //! The operations that pack and unpack narrow elements are tracked bit by bit. Any other taints its whole result.
 
-use tintype_plan::{AtomicOp, Binary, Unary, Word, fold};
+use tintype_plan::{AtomicOp, Binary, Narrow, Unary, Word, fold};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ShadowWord {
@@ -33,6 +33,18 @@ impl ShadowWord {
             Word::Bool => ShadowWord { undefined: 1, ..self },
             _ => ShadowWord { undefined: u32::MAX, ..self },
         }
+    }
+
+    /// The `narrow` element that starts at `bit`, extended to a word.
+    pub fn element(self, narrow: Narrow, bit: u32) -> ShadowWord {
+        ShadowWord { bits: narrow.extend(self.bits >> bit), undefined: narrow.extend(self.undefined >> bit) }
+    }
+
+    /// With `element` in place of that one.
+    pub fn with_element(self, narrow: Narrow, bit: u32, element: ShadowWord) -> ShadowWord {
+        let mask = ((1 << (8 * narrow.bytes())) - 1) << bit;
+        let insert = |word: u32, part: u32| word & !mask | (part << bit) & mask;
+        ShadowWord { bits: insert(self.bits, element.bits), undefined: insert(self.undefined, element.undefined) }
     }
 
     pub fn unary(op: Unary, from: Word, to: Word, operand: ShadowWord) -> ShadowWord {

@@ -9,6 +9,7 @@ pub mod fold;
 pub mod fold_f64;
 mod intervals;
 mod matrix;
+mod narrow;
 mod shuffle;
 mod walk;
 
@@ -22,6 +23,7 @@ use tintype_ir::{BinaryMath, BitCount, FuncId, UnaryMath, define_id};
 use crate::{BufferId, Capabilities};
 pub use builder::KernelBuilder;
 pub use matrix::{Fragment, FragmentRole, MatrixAddress, MatrixStmt, Panels};
+pub use narrow::Narrow;
 pub use shuffle::Shuffle;
 
 define_id!(#[derive(Serialize, Deserialize)] pub ValueId);
@@ -142,7 +144,7 @@ pub enum Op {
         then: ValueId,
         otherwise: ValueId,
     },
-    /// One word, at an `I32` index counted in words whatever the memory's shape.
+    /// One word, at an `I32` index counted in words, or in the elements of a [narrow](Shape::Narrow) memory.
     Load {
         memory: MemoryId,
         index: ValueId,
@@ -279,12 +281,29 @@ pub enum Shape {
     Halves,
     /// Private [`Fragment`]s. From [`TensorCores::Mma`](crate::TensorCores::Mma) on it takes `Load` and `Store` too.
     Fragments(FragmentRole),
+    /// For a CPU: integers of 8 or 16 bits, each of which counts as a word of the memory. It takes `Load`, `Store` and
+    /// `AtomicUpdate`. Never private.
+    Narrow(Narrow),
 }
 
 impl Shape {
     /// Whether it is stored four words at a time.
     pub fn has_vectors(self) -> bool {
         matches!(self, Shape::Vector | Shape::Halves)
+    }
+
+    pub fn narrow(self) -> Option<Narrow> {
+        if let Shape::Narrow(narrow) = self { Some(narrow) } else { None }
+    }
+
+    /// Plain elements of 1, 2 or 4 bytes.
+    pub fn unsigned(bytes: u64) -> Self {
+        Narrow::unsigned(bytes).map_or(Shape::Scalar, Shape::Narrow)
+    }
+
+    /// The size of one of a memory's words.
+    pub fn element_bytes(self) -> u32 {
+        self.narrow().map_or(4, Narrow::bytes)
     }
 }
 
@@ -306,9 +325,17 @@ impl Memory {
         self.words == 1 && !matches!(self.space, Space::Global { .. })
     }
 
+    pub fn element_bytes(&self) -> u32 {
+        self.shape.element_bytes()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.words) * u64::from(self.element_bytes())
+    }
+
     /// The workgroup memory that it takes, as WebGPU counts it: rounded up to 16 bytes.
     pub fn workgroup_bytes(&self) -> u64 {
-        if self.space == Space::Workgroup { (u64::from(self.words) * 4).next_multiple_of(16) } else { 0 }
+        if self.space == Space::Workgroup { self.bytes().next_multiple_of(16) } else { 0 }
     }
 }
 
@@ -394,6 +421,6 @@ impl Kernel {
 
     pub fn private_bytes(&self) -> u64 {
         let private = self.memories.iter().filter(|memory| memory.space == Space::Private);
-        private.map(|memory| u64::from(memory.words) * 4).sum()
+        private.map(Memory::bytes).sum()
     }
 }

@@ -80,6 +80,7 @@ impl KernelPrinter<'_> {
                 Shape::Atomic => "atomic ",
                 Shape::Halves => "halves ",
                 Shape::Fragments(role) => &format!("{} fragments ", role.name()),
+                Shape::Narrow(narrow) => &format!("{} as ", narrow.ty()),
             };
             self.listing.push_indented(1, &format!("{space} {name}: {shape}{}[{words}]", element.name()), None);
         }

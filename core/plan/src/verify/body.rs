@@ -38,6 +38,7 @@ enum Access {
     Store,
     StoreVector,
     Atomic,
+    AtomicUpdate,
 }
 
 struct BodyChecker<'a> {
@@ -91,7 +92,7 @@ impl<'a> BodyChecker<'a> {
                 old.map_or(Ok(()), |old| self.bind(old, element, true))
             }
             Stmt::AtomicUpdate { memory, index, old, ref body, new } => {
-                let element = self.access(Access::Atomic, memory, index)?;
+                let element = self.access(Access::AtomicUpdate, memory, index)?;
                 ensure!(element != Word::F32, "atomic floats can only be added to");
                 ensure!(body.iter().all(|stmt| matches!(stmt, Stmt::Let(_))), "an atomic update holds more than Lets");
                 self.bind(old, element, true)?;
@@ -242,6 +243,7 @@ impl<'a> BodyChecker<'a> {
             Access::Store => (!shape.has_vectors(), words),
             Access::LoadVector | Access::StoreVector => (shape.has_vectors(), words / 4),
             Access::Atomic => (shape == Shape::Atomic, words),
+            Access::AtomicUpdate => (matches!(shape, Shape::Atomic | Shape::Narrow(_)), words),
         };
         ensure!(allowed, "{shape:?} memory `{name}` takes no {access:?}");
         let reads = matches!(access, Access::Load | Access::LoadVector);

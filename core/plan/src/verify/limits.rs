@@ -1,10 +1,29 @@
 //! Whether a plan fits its target: the device, its watchdog, its driver and its shader compiler.
 
 use super::check::{Check, ensure};
-use crate::{Buffer, Capabilities, Kernel, Limits, Op, Plan, Quirks, Role, Shape, Shuffle, Splitting, Watchdog, Word};
+use crate::{
+    Buffer, Capabilities, Kernel, Limits, Op, Plan, Quirks, Role, Shape, Shuffle, Splitting, Target, Watchdog, Word,
+};
+
+/// A CPU has dense arrays and narrow elements. A GPU has padded rows, vectors and matrices.
+pub fn check_addressing(plan: &Plan, target: &Target) -> Check {
+    let is_cpu = target.is_cpu();
+    let has = |shape: Shape| match shape {
+        Shape::Scalar | Shape::Atomic => true,
+        Shape::Narrow(_) => is_cpu,
+        Shape::Vector | Shape::Halves | Shape::Fragments(_) => !is_cpu,
+    };
+    let fits = plan.signature.port_layouts().all(|layout| layout.is_dense() == is_cpu)
+        && plan.kernels.iter().flat_map(|kernel| &kernel.memories).all(|memory| has(memory.shape));
+    ensure!(fits, "its memory is laid out for {}", if is_cpu { "a GPU" } else { "the CPU" });
+    Ok(())
+}
 
 /// It follows no id, so the kernel need not be well formed.
-pub fn check_sizes(kernel: &Kernel, limits: &Limits) -> Check {
+pub fn check_sizes(kernel: &Kernel, target: &Target) -> Check {
+    // A CPU's kernels take any number of pointers.
+    let (limits, max_bindings) =
+        (&target.limits, if target.is_cpu() { u32::MAX } else { target.limits.storage_bindings });
     let Kernel { workgroup_size: size, grid, .. } = kernel;
     let fits = size.iter().zip(limits.workgroup_size).all(|(&extent, limit)| extent <= limit);
     ensure!(fits, "the workgroup size {size:?} is outside {:?}", limits.workgroup_size);
@@ -15,7 +34,7 @@ pub fn check_sizes(kernel: &Kernel, limits: &Limits) -> Check {
         ("bytes of workgroup memory", kernel.workgroup_bytes(), limits.workgroup_bytes),
         ("workgroup arrays", kernel.workgroup_arrays().count() as u64, Limits::MAX_WORKGROUP_ARRAYS),
         ("bytes of private memory", kernel.private_bytes(), Limits::MAX_PRIVATE_BYTES),
-        ("storage bindings", kernel.bindings().count() as u64, limits.storage_bindings),
+        ("storage bindings", kernel.bindings().count() as u64, max_bindings),
         ("levels of nesting", kernel.nesting().into(), Limits::MAX_NESTING),
     ];
     for (what, amount, limit) in amounts {

@@ -57,6 +57,7 @@ pub fn check_memory(&Memory { space, element, shape, words, .. }: &Memory) -> Ch
     let is_declared_so = match shape {
         Shape::Halves => (space, element) == (Space::Workgroup, Word::U32) && words % 32 == 0,
         Shape::Fragments(role) => (space, element) == (Space::Private, role.word()) && words % role.words() == 0,
+        Shape::Narrow(_) => space != Space::Private && element != Word::F32,
         Shape::Scalar | Shape::Vector | Shape::Atomic => true,
     };
     ensure!(is_declared_so, "it can't have the shape {shape:?}");

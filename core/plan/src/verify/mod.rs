@@ -103,7 +103,8 @@ pub fn outline(mut plan: Plan, target: &Target) -> Result<Verified, Violation> {
     for kernel in &mut plan.kernels {
         (kernel.values, kernel.body, kernel.repairs) = Default::default();
     }
-    Malformed.of(structure::check(&plan))?;
+    ExceedsTarget.of(limits::check_addressing(&plan, target))?;
+    Malformed.of(structure::check(&plan, target))?;
     Malformed.of(plan.kernels.iter().try_for_each(|kernel| structure::check_declarations(&plan, kernel)))?;
     Malformed.of(structure::check_allocation(&plan))?;
     Ok(Verified { plan, target: *target })
@@ -111,7 +112,8 @@ pub fn outline(mut plan: Plan, target: &Target) -> Result<Verified, Violation> {
 
 /// Everything that later checks rely on. Once it passes, every id that is reachable from a step is in range.
 fn check_plan(plan: &Plan, target: &Target) -> Result<(), Violation> {
-    Malformed.of(structure::check(plan))?;
+    ExceedsTarget.of(limits::check_addressing(plan, target))?;
+    Malformed.of(structure::check(plan, target))?;
     plan.kernels.iter().try_for_each(|kernel| check_kernel(plan, kernel, target))?;
     Malformed.of(structure::check_allocation(plan))?;
     ExceedsTarget.of(plan.kernels.iter().try_for_each(|kernel| limits::check_duration(kernel, &target.watchdog)))
@@ -119,7 +121,7 @@ fn check_plan(plan: &Plan, target: &Target) -> Result<(), Violation> {
 
 /// The sizes come first, since they bound the work and the recursion of the rest.
 fn check_kernel(plan: &Plan, kernel: &Kernel, target: &Target) -> Result<(), Violation> {
-    ExceedsTarget.of(in_kernel(kernel, limits::check_sizes(kernel, &target.limits)))?;
+    ExceedsTarget.of(in_kernel(kernel, limits::check_sizes(kernel, target)))?;
     Malformed.of(in_kernel(kernel, structure::check_declarations(plan, kernel)))?;
     ExceedsTarget.of(in_kernel(kernel, limits::check_bindings(plan, kernel, &target.limits)))?;
     Malformed.of(in_kernel(kernel, body::check(plan, kernel)))?;

@@ -2,7 +2,8 @@
 //!
 //! Abstract interpretation in one pass. An integer is a linear form, modulo 2^32, over variables that have intervals:
 //! the ids, the loop indices and the results of other operations. The enclosing conditions are linear constraints on
-//! those. Nothing is assumed of params, of what memory holds except a table, or of an operation that isn't listed here.
+//! those. Nothing is assumed of params, of what memory holds beyond the width of its elements unless it is a table, or of
+//! an operation that isn't listed here.
 
 use rustc_hash::FxHashMap;
 
@@ -291,6 +292,9 @@ impl RangeAnalysis<'_> {
                     false => self.range(arm),
                 });
                 Some(then.union(otherwise))
+            }
+            Op::Load { memory, .. } if let Some(narrow) = self.kernel.memories[memory].shape.narrow() => {
+                Some(narrow.interval())
             }
             Op::Load { memory, index } => {
                 let Space::Global { buffer, .. } = self.kernel.memories[memory].space else { return None };

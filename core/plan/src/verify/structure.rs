@@ -5,14 +5,14 @@ use rustc_hash::FxHashSet;
 use super::check::{Check, ensure, look_up};
 use super::matrix;
 use super::types::is_word;
-use crate::{Buffer, BufferId, Kernel, Layout, Log, Memory, Part, Plan, Role, Shape, Space, Step};
+use crate::{Buffer, BufferId, Kernel, Layout, Log, Memory, Part, Plan, Role, Shape, Space, Step, Target};
 
 /// Hosts may recurse into loops.
 const MAX_LOOP_DEPTH: usize = 16;
 
-pub fn check(plan: &Plan) -> Check {
+pub fn check(plan: &Plan, target: &Target) -> Check {
     for (id, buffer) in plan.buffers.iter_enumerated() {
-        check_buffer(plan, id, buffer).map_err(|message| format!("buffer `{}` {message}", buffer.name))?;
+        check_buffer(plan, target, id, buffer).map_err(|message| format!("buffer `{}` {message}", buffer.name))?;
     }
     check_ports(plan)?;
     plan.log.iter().try_for_each(|log| check_log(plan, log))?;
@@ -20,8 +20,9 @@ pub fn check(plan: &Plan) -> Check {
     check_loops(&plan.steps)
 }
 
-fn check_buffer(plan: &Plan, id: BufferId, &Buffer { bytes, ref role, .. }: &Buffer) -> Check {
-    ensure!(bytes > 0 && bytes.is_multiple_of(16), "has {bytes} bytes, which is no positive multiple of 16");
+fn check_buffer(plan: &Plan, target: &Target, id: BufferId, &Buffer { bytes, ref role, .. }: &Buffer) -> Check {
+    let unit = if target.is_cpu() { 1 } else { 16 };
+    ensure!(bytes > 0 && bytes.is_multiple_of(unit), "has {bytes} bytes, which is no positive multiple of {unit}");
     ensure!(plan.is_partitioned || !role.is_streamed(), "is streamed in a plan that isn't partitioned");
     let (part, whole) = match *role {
         Role::Input { index, ref part, .. } => (part, plan.signature.inputs.get(index).map(|it| &it.layout)),
@@ -48,7 +49,10 @@ fn check_buffer(plan: &Plan, id: BufferId, &Buffer { bytes, ref role, .. }: &Buf
 fn is_inside(Part { origin, layout }: &Part, whole: &Layout) -> bool {
     let (extents, rank) = (layout.extents(), whole.extents().len());
     let fits = |dimension: usize| origin[dimension].saturating_add(extents[dimension]) <= whole.extents()[dimension];
-    layout.ty() == whole.ty() && origin.len() == rank && extents.len() == rank && (0..rank).all(fits)
+    (layout.ty(), layout.is_dense()) == (whole.ty(), whole.is_dense())
+        && origin.len() == rank
+        && extents.len() == rank
+        && (0..rank).all(fits)
 }
 
 fn check_ports(plan: &Plan) -> Check {
@@ -87,13 +91,14 @@ fn check_step(plan: &Plan, step: Step) -> Check {
             let Buffer { name, bytes, role } = look_up(&plan.buffers, to, "buffer")?;
             ensure!(from != to && !role.is_read_only(), "a copy may not write `{name}`");
             ensure!(offset_bytes.is_multiple_of(4), "a copy into `{name}` starts inside a word");
+            ensure!(source.bytes.is_multiple_of(4), "a copy into `{name}` ends inside a word");
             ensure!(offset_bytes.saturating_add(source.bytes) <= *bytes, "a copy overflows `{name}`");
         }
         Step::Loop { until, .. } => {
             ensure!(!plan.is_streamed(), "a loop is in a plan that streams");
             if let Some(flag) = until {
-                let Buffer { name, role, .. } = look_up(&plan.buffers, flag, "buffer")?;
-                ensure!(*role == Role::Intermediate, "a loop may not end on `{name}`");
+                let Buffer { name, role, bytes } = look_up(&plan.buffers, flag, "buffer")?;
+                ensure!(*role == Role::Intermediate && *bytes >= 16, "a loop may not end on `{name}`");
             }
         }
         Step::OddRounds | Step::EndLoop => {}
@@ -160,7 +165,7 @@ fn check_memory(plan: &Plan, memory: &Memory, bound: &mut FxHashSet<BufferId>) -
         let Buffer { name, bytes, role } = look_up(&plan.buffers, id, "buffer")?;
         ensure!(bound.insert(id), "buffer `{name}` is bound twice");
         ensure!(!(writable && role.is_read_only()), "buffer `{name}` may not be written");
-        ensure!(u64::from(words) * 4 <= *bytes, "{words} words overflow the {bytes} bytes of buffer `{name}`");
+        ensure!(memory.bytes() <= *bytes, "{words} words overflow the {bytes} bytes of buffer `{name}`");
     }
     Ok(())
 }

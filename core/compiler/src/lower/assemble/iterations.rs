@@ -31,7 +31,7 @@ impl PlanBuilder<'_> {
             histories: histories.iter().filter_map(|&(_, history)| buffer(history)).collect(),
         };
 
-        let open = rounds.open((self.buffers.all_mut(), &mut self.kernels), self.stop_flag);
+        let open = rounds.open((self.buffers.all_mut(), &mut self.kernels), self.stop_flag, self.target);
         self.metadata.kernel_spans.resize(self.kernels.len(), span);
         let (outer_flag, mut round) = (std::mem::replace(&mut self.stop_flag, open.stop_flag), Vec::new());
         for ((first, history), counter) in histories.into_iter().zip(counter.into_iter().cycle()) {
@@ -59,17 +59,17 @@ impl PlanBuilder<'_> {
             let dimension = from.layout.extents().len();
             let (bytes, rounds) =
                 (to.layout.strides()[dimension] * to.layout.ty().bytes() as u64, to.layout.extents()[dimension]);
-            if bytes % 4 != 0 {
+            if bytes % 4 != 0 && !self.target.is_cpu() {
                 let message = "a state of no dimensions needs types of 32 bits or more to be kept for each round";
                 return Err(Diagnostic::unsupported(span, message));
             }
             let copy = StateCopy {
                 from: from.buffer,
                 first_word: from.first_word as u64,
-                words: bytes.min(from.layout.bytes()) / 4,
+                bytes: bytes.min(from.layout.bytes()),
                 to: to.buffer,
                 counter,
-                destination: Destination::Slice { first_word: to.first_word as u64, stride: bytes / 4, rounds },
+                destination: Destination::Slice { first_word: to.first_word as u64, stride_bytes: bytes, rounds },
             };
             let kernel = kernels::copy(name.to_owned(), &copy, self.buffers.all_mut(), self.target);
             steps.push(self.add_kernel(kernel, span));

@@ -60,8 +60,12 @@ impl<'a> PlanBuilder<'a> {
         let steps = self.task_steps(&placed.tasks())?;
         let (buffers, log) = self.buffers.finish();
         let func_names = placed.schedule.pipeline.funcs.iter().map(|func| func.name.clone()).collect();
-        let signature =
-            signature(&placed.schedule.pipeline, &placed.schedule.arguments, &placed.schedule.static_params)?;
+        let signature = signature(
+            &placed.schedule.pipeline,
+            &placed.schedule.arguments,
+            &placed.schedule.static_params,
+            self.target,
+        )?;
         let plan = Plan { signature, buffers, kernels: self.kernels, steps, log, func_names, is_partitioned: false };
         Ok((plan, self.metadata))
     }
@@ -187,7 +191,7 @@ impl<'a> PlanBuilder<'a> {
             || bindings > target.limits.storage_bindings
                 && kernel.duration(&target.watchdog) > target.watchdog.kernel_operations / 2;
         let reserved = if may_be_split { SPLITTING_BINDINGS } else { 0 };
-        if bindings + reserved <= target.limits.storage_bindings {
+        if target.is_cpu() || bindings + reserved <= target.limits.storage_bindings {
             return Ok(None);
         }
         let mut fit = |max_bindings| self.buffers.concatenate_inputs(kernel, max_bindings, target, span).map(Some);

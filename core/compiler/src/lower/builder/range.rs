@@ -4,7 +4,7 @@
 //! affine form and the constraints that hold in the current block.
 
 use tintype_ir::interval::Interval;
-use tintype_plan::{Op, ValueId, Word};
+use tintype_plan::{Narrow, Op, ValueId, Word};
 
 use super::Builder;
 use super::affine::Affine;
@@ -22,6 +22,7 @@ impl Builder {
             Op::Unary(op, a) => op.interval(|| (!self.ty(a).is_float()).then(|| self.range(a))),
             Op::Binary(op, a, b) => op.interval(self.range(a), self.range(b)),
             Op::Select { then, otherwise, .. } => Some(self.range(then).union(self.range(otherwise))),
+            Op::Load { memory, .. } => self.memories[memory].shape.narrow().map(Narrow::interval),
             _ => None,
         };
         exact.map_or(ty.interval(), |exact| exact.wrap(ty.interval()))

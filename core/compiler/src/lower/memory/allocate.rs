@@ -5,9 +5,10 @@
 use tintype_ir::diagnostic::{Diagnostic, Span};
 use tintype_ir::interval::Interval;
 use tintype_ir::{FuncId, LoopKind, Type};
-use tintype_plan::{Buffer, BufferId, Layout, Limits, Memory, MemoryId, Shape, Space, Word};
+use tintype_plan::{Buffer, BufferId, Limits, Memory, MemoryId, Narrow, Shape, Space, Word};
 
 use super::Access;
+use crate::lower::buffers::BufferComponent;
 use crate::lower::builder::Values;
 use crate::lower::context::Context;
 use crate::lower::legalize::register_word;
@@ -31,6 +32,15 @@ impl Access<'_> {
         self.declare(MemoryKey::Buffer(buffer), name, Space::Global { buffer, writable }, element, *bytes as i64 / 4)
     }
 
+    /// Binds a CPU's buffer of a type that is narrower than a word.
+    fn bind_narrow_buffer(&mut self, buffer: BufferId, ty: Type, narrow: Narrow, writable: bool) -> MemoryId {
+        let (Buffer { name, bytes, .. }, space) = (self.cx.buffers.get(buffer), Space::Global { buffer, writable });
+        let element = if ty == Type::F16 { Word::U32 } else { Word::I32 };
+        let memory = self.declare(MemoryKey::Buffer(buffer), name, space, element, *bytes as i64 / ty.bytes() as i64);
+        self.build.memory_mut(memory).shape = Shape::Narrow(narrow);
+        memory
+    }
+
     /// `count` private elements, addressed by a component's `start` and no indices.
     pub fn declare_variables(&mut self, key: MemoryKey, name: &str, ty: Type, count: i64) -> Component {
         self.declare_unpacked(key, name, Space::Private, ty, Vec::new(), count)
@@ -45,25 +55,30 @@ impl Access<'_> {
     pub fn bind_func(&mut self, func: FuncId, writable: bool, origins: Option<Values>) -> Storage {
         let stored = self.cx.buffers.of_func(func).expect("the Func has a buffer");
         let order = &self.cx.schedule.of(func).storage_order;
-        let component = |buffer: BufferId, memory: MemoryId, layout: &Layout, first_word: i64| {
-            let (ty, mut strides) = (layout.ty(), vec![0; order.len()]);
-            order.iter().zip(layout.strides()).for_each(|(&dimension, stride)| strides[dimension] = stride as i64);
-            let (per_word, start) = ((4 / ty.bytes() as i64).max(1), first_word * 4 / ty.bytes() as i64);
-            Component { key: MemoryKey::Buffer(buffer), memory, ty, per_word, start, strides }
-        };
+        let component =
+            |buffer: BufferId, memory: MemoryId, &BufferComponent { ty, ref layout, .. }: &_, first_word: i64| {
+                let (bytes, mut strides) = (layout.ty().bytes() as i64, vec![0; order.len()]);
+                order.iter().zip(layout.strides()).for_each(|(&dimension, stride)| strides[dimension] = stride as i64);
+                let (per_word, start) =
+                    (if layout.is_dense() { 1 } else { (4 / bytes).max(1) }, first_word * 4 / bytes);
+                Component { key: MemoryKey::Buffer(buffer), memory, ty, per_word, start, strides }
+            };
         let mut components = Vec::new();
         for own in &stored.components {
-            let (copy, ty) = (self.assumptions.copy_of(own.buffer), own.layout.ty());
+            let (copy, ty) = (self.assumptions.copy_of(own.buffer), own.ty);
             let (buffer, first_word) = copy.unwrap_or((own.buffer, 0));
             let is_typed = (stored.components.len() == 1 || own.is_float_sum) && ty.bytes() == 4 && copy.is_none();
-            let memory = self.bind_buffer(buffer, if is_typed { register_word(ty) } else { Word::U32 }, writable);
-            components.push(component(buffer, memory, &own.layout, first_word + own.first_word));
+            let memory = match Narrow::holding(own.layout.ty()).filter(|_| own.layout.is_dense()) {
+                Some(narrow) => self.bind_narrow_buffer(buffer, ty, narrow, writable),
+                None => self.bind_buffer(buffer, if is_typed { register_word(ty) } else { Word::U32 }, writable),
+            };
+            components.push(component(buffer, memory, own, first_word + own.first_word));
         }
         // Consumers need only the values.
         let residuals = if writable { &stored.residuals[..] } else { &[] };
         for &(of, buffer) in residuals {
             let memory = self.bind_buffer(buffer, if of.is_fraction { Word::U32 } else { Word::F32 }, true);
-            components.push(component(buffer, memory, &stored.components[of.component].layout, 0));
+            components.push(component(buffer, memory, &stored.components[of.component], 0));
         }
         let range = |(dimension, range): (usize, &Interval)| {
             let origin = origins.as_ref().map_or_else(|| self.build.int(range.lo), |origins| origins[dimension]);
@@ -78,14 +93,15 @@ impl Access<'_> {
         }
     }
 
-    /// Storage for `func` in workgroup or private memory. Vectorized Funcs in the former get padded rows.
+    /// Storage for `func` in workgroup or private memory. On a GPU, vectorized Funcs in the former get padded rows.
     pub fn allocate(&mut self, func: FuncId, space: Space, ranges: Vec<StoredRange>) -> Result<Storage, Diagnostic> {
         let (schedule, definition) = (self.cx.schedule.of(func), &self.cx.pipeline.funcs[func]);
         // A scan writes only its points, so padding would stay unwritten.
         let fills_vectors = schedule.storage_order.first().is_some_and(|&first| ranges[first].count % 4 == 0);
         let is_vectorized = (schedule.scanned_at().is_some() && fills_vectors)
             || schedule.nests.iter().any(|nest| nest.of_kind(LoopKind::Vectorized).next().is_some());
-        let padded = schedule.storage_order.first().copied().filter(|_| is_vectorized && space == Space::Workgroup);
+        let (is_shared, is_cpu) = (space == Space::Workgroup, self.cx.target.is_cpu());
+        let padded = schedule.storage_order.first().copied().filter(|_| is_vectorized && is_shared && !is_cpu);
         let (mut strides, mut elements) = (vec![0; ranges.len()], 1i64);
         for &dimension in &schedule.storage_order {
             strides[dimension] = elements;
@@ -93,15 +109,23 @@ impl Access<'_> {
             elements = elements.saturating_mul(if padded == Some(dimension) { (count + 3) / 4 * 4 } else { count });
         }
         let residual_of = self.cx.analysis.stored_residuals(func);
-        let declare = |(component, &ty)| {
+        let mut point_bytes = 0;
+        let declare = |(component, &ty): (usize, &Type)| {
             let key = MemoryKey::Realization { func, component, space };
-            self.declare_unpacked(key, definition.debug_name(), space, ty, strides.clone(), elements)
+            let array = self.declare_unpacked(key, definition.debug_name(), space, ty, strides.clone(), elements);
+            let memory = self.build.memory_mut(array.memory);
+            // An `f16` stays a float, which saves two conversions.
+            if let Some(narrow) = Narrow::holding(ty).filter(|_| is_cpu && is_shared && ty != Type::F16) {
+                memory.shape = Shape::Narrow(narrow);
+            }
+            point_bytes += u64::from(memory.element_bytes()) * ty.words() as u64;
+            array
         };
         let types = definition.types.iter().chain(residual_of.iter().map(|_| &Type::F32));
         let components = types.enumerate().map(declare).collect();
 
-        let bytes = (elements as u64).saturating_mul(4 * (definition.words() + residual_of.len()) as u64);
-        if space == Space::Workgroup {
+        let bytes = (elements as u64).saturating_mul(point_bytes);
+        if is_shared {
             self.check_workgroup_memory(func, &ranges, bytes)?;
         } else if bytes > Limits::MAX_PRIVATE_BYTES.into() {
             return Err(too_much_private_memory(self.cx.schedule, func, bytes));

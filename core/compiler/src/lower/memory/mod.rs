@@ -2,7 +2,7 @@
 //!
 //! A memory is accessed in vectors of four words, in single words, or atomically, and WGSL fixes which in its
 //! declaration. Each is assumed to allow vectors until an access shows otherwise. No store disturbs an element of
-//! another thread's, even in the same word.
+//! another thread's, even in the same word. A CPU has no padded rows, and so no vectors.
 
 mod allocate;
 mod atomic;
@@ -150,6 +150,9 @@ impl Access<'_> {
     fn require_shape(&mut self, component: &Component, shape: Shape) -> Lowered {
         self.assumptions.forbid_vectors(component.key);
         let memory = self.build.memory_mut(component.memory);
+        if memory.shape.narrow().is_some() {
+            return Ok(());
+        }
         let is_float_atomic = shape == Shape::Atomic && memory.element == Word::F32;
         if is_float_atomic {
             self.assumptions.hold_as_integers(component.key);

@@ -15,7 +15,7 @@ mod signed_min_max;
 
 pub use kernel_splitting::{SPLITTING_BINDINGS, SplitKernel, needs_splitting, split_kernel};
 
-use tintype_plan::{Kernel, Limits};
+use tintype_plan::{Kernel, Target};
 
 use bank_conflicts::swizzle_workgroup_arrays;
 use barrier_elimination::eliminate_barriers;
@@ -25,9 +25,11 @@ use merge_arrays::merge_workgroup_arrays;
 use reuse_arrays::reuse_workgroup_arrays;
 use signed_min_max::avoid_signed_min_max_chains;
 
-pub fn run_passes(kernel: &mut Kernel, limits: &Limits) {
+pub fn run_passes(kernel: &mut Kernel, target: &Target) {
     // Before dead code elimination, which leaves dead loads naming memories that are gone.
-    avoid_signed_min_max_chains(kernel);
+    if !target.is_cpu() {
+        avoid_signed_min_max_chains(kernel);
+    }
     eliminate_dead_code(kernel);
     compute_indices_out_of_range(kernel);
     // The walk lays out the arrays of tensor cores itself, and gives them only the barriers that they need.
@@ -36,8 +38,10 @@ pub fn run_passes(kernel: &mut Kernel, limits: &Limits) {
     }
     // After dead code elimination, so that dead loads don't hold barriers in place.
     eliminate_barriers(kernel);
-    swizzle_workgroup_arrays(kernel);
+    if !target.is_cpu() {
+        swizzle_workgroup_arrays(kernel);
+    }
     // Last, since accesses to two merged arrays would seem to conflict, and keep barriers.
-    reuse_workgroup_arrays(kernel, limits.workgroup_bytes.into());
+    reuse_workgroup_arrays(kernel, target.limits.workgroup_bytes.into());
     merge_workgroup_arrays(kernel);
 }

@@ -86,7 +86,7 @@ pub fn carries_kernel(
         build.close_loop();
     }
     let mut kernel = build.finish(name, size, grid);
-    run_passes(&mut kernel, &target.limits);
+    run_passes(&mut kernel, target);
     kernel
 }
 

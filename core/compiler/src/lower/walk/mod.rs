@@ -75,7 +75,7 @@ pub fn lower_kernel(
     let EnteredStage { func, stage, .. } = path[path.len() - 1];
     let Walked { mut kernel, largest_private, excess_tile, has_loops } =
         assumptions.settle(|assumptions| Lowerer::new(cx, assumptions, metadata, path).kernel(path))?;
-    run_passes(&mut kernel, &cx.target.limits);
+    run_passes(&mut kernel, cx.target);
 
     // Dead code doesn't count against these limits, so they are checked last.
     if let Some(tile) = excess_tile.filter(|_| kernel.workgroup_bytes() > cx.target.limits.workgroup_bytes.into()) {

@@ -57,7 +57,7 @@ impl Lowerer<'_> {
             } else {
                 self.produce(cursor, func, footprint, exact_footprints.get(&func).filter(|_| exact.contains(&func)))?;
             }
-            if placed.schedule.of(func).prefetched_at().is_some() {
+            if placed.schedule.of(func).prefetched_at().is_some() && !self.cx.target.is_cpu() {
                 let name = analysis.debug_name(func).clone();
                 prefetched.push(PrefetchedFunc { name, values: first_value..self.build.value_count() });
             }

@@ -5,6 +5,7 @@ run      times the columns on this machine's GPU, and writes results.json, table
 halide   only builds the timers of Halide's autoscheduler, for `run` on a machine without the package
 compile  times Tintype's compiler beside Halide's, with no GPU, and writes compile.md
 report   writes the tables and the charts again, from the results files of one or more runs
+cpu      times the CPU back end beside its peers; `cpu --help` has its options
 """
 
 from __future__ import annotations
@@ -14,27 +15,19 @@ import importlib.util
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from math import inf
 from pathlib import Path
 
 import compiling
+import cpu
 from apps import GROUPS, HERE, PEER_GROUPS, SIZES, all_apps, group_of, workloads
 from chart import charts
 from jobs import TINTYPE_FLAGS, Setup
 from measure import Benchmark
+from options import some_of
 from report import table
 from results import COLUMNS, PEERS, Results
-
-
-def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        if unknown := set(text.split(",")) - set(choices):
-            raise argparse.ArgumentTypeError(f"{', '.join(unknown)} is not among {', '.join(choices)}")
-        return [choice for choice in choices if choice in text.split(",")]
-
-    return parse
 
 
 def are_workloads(names: list[str]) -> bool:
@@ -109,4 +102,6 @@ def main(args: argparse.Namespace, scratch: Path) -> int:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
+        if sys.argv[1:2] == ["cpu"]:
+            sys.exit(cpu.main(sys.argv[2:], Path(temporary)))
         sys.exit(main(arguments(), Path(temporary)))

@@ -35,6 +35,15 @@ def a_run_times_and_checks_and_survives_a_peer(tintype: str, folder: Path) -> No
     assert harris["cells"]["anderson"]["missing"] == "error: no luck"
 
 
+def the_cpu_is_timed_beside_halide(tintype: str, folder: Path) -> None:
+    choice = ["--apps=blur", "--small", "--rows=halide,scaling,memory"]
+    places = [f"--tintype={tintype}", f"--out={folder}", f"--halide-cache={folder}"]
+    subprocess.run([sys.executable, HERE / "bench.py", "cpu", *choice, *places], check=True)
+    (blur,) = json.loads((folder / "cpu.json").read_text())["rows"]
+    assert list(blur["cells"]) == ["cpu", "one_thread", "process", "halide"]
+    assert all(cell["ms"] > 0 and not cell["wrong"] for cell in blur["cells"].values()), blur
+
+
 def the_judge_finds_one_wrong_value(tintype: str, folder: Path) -> None:
     (blur,) = workloads(["blur"], ["small"])
     np.save(folder / "img.npy", np.full((202, 308), 9, "u2"))
@@ -92,6 +101,7 @@ def a_worker_that_dies_costs_one_answer() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         a_run_times_and_checks_and_survives_a_peer(sys.argv[1], Path(temporary))
+        the_cpu_is_timed_beside_halide(sys.argv[1], Path(temporary))
         the_judge_finds_one_wrong_value(sys.argv[1], Path(temporary))
     a_wrong_result_counts_for_nothing()
     a_column_needs_the_word_of_another_implementation()

@@ -44,7 +44,7 @@ enum Task {
     Package,
     /// Build the archive of a release into target/dist/: the program, the site, the examples and the manual
     Dist,
-    /// Time pipelines beside Halide, PyTorch and JAX; `cargo xtask bench --help` has the options
+    /// Time pipelines beside Halide, PyTorch and JAX, or with `cpu` the CPU back end; `--help` has the options
     #[command(disable_help_flag = true)]
     Bench {
         #[arg(allow_hyphen_values = true)]
@@ -103,11 +103,24 @@ impl Task {
 }
 
 fn bench(arguments: &[String]) -> Result<()> {
+    let is_for_cpu = arguments.first().is_some_and(|task| task == "cpu");
     let needs_no_build = |word: &String| ["-h", "--help", "report"].contains(&&**word) || word.starts_with("--tintype");
     if !arguments.iter().any(needs_no_build) {
         command("cargo", "build --release --package tintype --target-dir target").run()?;
+        if is_for_cpu && !arguments.iter().any(|word| word.starts_with("--package")) && may_time_wasm(arguments) {
+            package::build()?;
+        }
+    }
+    if is_for_cpu {
+        setup::software_vulkan()?;
+        setup::scipy()?;
     }
     command(setup::python()?, "tests/bench/bench.py").args(arguments).run()
+}
+
+fn may_time_wasm(arguments: &[String]) -> bool {
+    let mentions = |text: &str| arguments.iter().any(|word| word.contains(text));
+    mentions("wasm") || !(mentions("--rows") || mentions("--build-for"))
 }
 
 fn main() -> ExitCode {

@@ -63,6 +63,15 @@ pub fn python() -> Result<PathBuf> {
     Ok(python)
 }
 
+/// Adds SciPy to that environment, which only the CPU's benchmark needs.
+pub fn scipy() -> Result<()> {
+    let (python, folder) = (python()?, shell::target("venv/bench"));
+    fs::create_dir_all(&folder)?;
+    install_from("tests/bench/requirements.txt", &folder, || {
+        command(&python, "-m pip install --quiet --requirement tests/bench/requirements.txt").run()
+    })
+}
+
 pub fn npm() -> Result<()> {
     if which::which("npm").is_err() {
         apt_install("Node.js", "nodejs npm")?;

@@ -73,6 +73,9 @@ impl Builder {
     fn note_wrapping(&mut self, value: ValueId, divisor: i64) {
         let (form, range) = (self.exact_affine(value), self.range(value));
         if self.is_index(value) && range.extent() < divisor + divisor / 4 {
+            if range.lo < 0 || range.hi >= divisor {
+                self.note_wrapped_index(value);
+            }
             if range.lo < 0 {
                 self.note_comparison(&form.scaled(-1), 1);
             }

@@ -117,6 +117,8 @@ pub struct Builder {
     shuffle_memories: Vec<MemoryId>,
     /// The values that follow from the sizes of a run, each with what it is at the capacity.
     sizes: FxHashMap<ValueId, i64>,
+    /// The kernel runs as it is written: its arithmetic is IEEE's, and no shader compiler rearranges it.
+    pub is_for_cpu: bool,
 }
 
 /// Structured control flow for anything that emits code through a builder.

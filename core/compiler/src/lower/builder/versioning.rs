@@ -25,6 +25,8 @@ pub struct Versioning {
     /// The versioned code has barriers, so all of a workgroup's threads must take the same version.
     must_be_uniform: bool,
     likely: Vec<Constraint>,
+    /// An index that varies between threads wraps around, though seldom.
+    wraps: bool,
 }
 
 /// The constraints that hold in the interior.
@@ -36,6 +38,7 @@ impl Builder {
             first_inner: ValueId::from_index(self.values.len()),
             must_be_uniform,
             likely: Vec::new(),
+            wraps: false,
         });
     }
 
@@ -48,7 +51,9 @@ impl Builder {
     }
 
     pub fn end_versioning(&mut self) -> Interior {
-        let mut likely = self.versioning.take().map_or(Vec::new(), |versioning| versioning.likely);
+        // A CPU's clamps and guards cost nothing away from the border, but an index that wraps makes its loads gathers.
+        let versioning = self.versioning.take().filter(|versioning| versioning.wraps || !self.is_for_cpu);
+        let mut likely = versioning.map_or(Vec::new(), |versioning| versioning.likely);
         // A constraint may bound its form from both sides.
         likely.retain(|constraint| self.likelihood(constraint) >= LIKELY * LIKELY);
         likely.iter_mut().for_each(|constraint| constraint.form = self.with_products_here(&constraint.form));
@@ -79,6 +84,11 @@ impl Builder {
             }
         }
         self.all(conditions)
+    }
+
+    pub(super) fn note_wrapped_index(&mut self, index: ValueId) {
+        let is_varying = self.is_varying(index);
+        self.versioning.iter_mut().for_each(|versioning| versioning.wraps |= is_varying);
     }
 
     /// Notes a comparison whose outcomes are `difference <= 0` and `difference >= margin`.

@@ -1,7 +1,7 @@
 //! Float operations where WGSL promises less than the language does: NaN, integer results, and the edges of domains.
 //!
 //! A shader compiler may assume that nothing is NaN, so the tests for NaN read the bits. They are left out where the
-//! operand is provably a number.
+//! operand is provably a number. A CPU has no such compiler, and its quotients and roots are rounded correctly.
 
 use std::f32::consts::TAU;
 
@@ -23,6 +23,10 @@ impl Builder {
         }
         if self.float_facts(value).is_never_nan {
             return self.boolean(false);
+        }
+        if self.is_for_cpu {
+            let is_number = self.binary(Binary::Eq, value, value);
+            return self.unary(Unary::Not, is_number);
         }
         let (magnitude, infinity) = (self.magnitude_bits(value), self.uint(EXPONENT_MASK as u32));
         self.binary(Binary::Lt, infinity, magnitude)
@@ -76,6 +80,7 @@ impl Builder {
         };
         if let Op::Binary(Binary::Lt | Binary::Le, a, b) = comparison
             && self.ty(a) == Word::F32
+            && !self.is_for_cpu
             && (arms == [a, b] || arms == [b, a])
             && !arms.iter().all(|&arm| self.float_facts(arm).is_never_nan)
         {
@@ -87,13 +92,29 @@ impl Builder {
 
     /// An optimisation barrier: the same number, but no compiler reassociates across it. Only a NaN's bits can change.
     pub fn opaque(&mut self, value: ValueId) -> ValueId {
+        // All that a CPU does is fuse a product with a sum.
+        if self.is_for_cpu && !matches!(self.op(value), Op::Binary(Binary::Mul, ..)) {
+            return value;
+        }
         let bits = self.bitcast(value, Word::U32);
         let bits = self.binary_imm(Binary::Min, bits, 0xffc0_0000);
         self.bitcast(bits, Word::F32)
     }
 
+    /// `a / b`, for a quotient that nothing truncates. A GPU's compiler would make this change itself.
+    pub fn loose_quotient(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        let reciprocal = self.const_bits(b).map(|bits| f32::from_bits(bits).recip());
+        match reciprocal.filter(|it| it.is_normal() && self.is_for_cpu && !self.is_const(a)) {
+            Some(reciprocal) => self.times(a, reciprocal),
+            None => self.binary(Binary::Div, a, b),
+        }
+    }
+
     /// `a / b`, exact if that is an integer. A device multiplies by a reciprocal, and may fall just short.
     pub fn exact_quotient(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        if self.is_pair(a) && self.is_for_cpu {
+            return self.f64_binary(BinaryOp::Div, a, b);
+        }
         if self.is_pair(a) {
             return self.exact_f64_quotient(a, b);
         }
@@ -105,6 +126,9 @@ impl Builder {
         let is_near = |divisor: &f32| (f64::from(divisor.recip()) * f64::from(*divisor) - 1.0).abs() < 0.5f64.powi(25);
         if let Some(divisor) = self.const_bits(b).map(f32::from_bits).filter(is_near) {
             return self.times(a, divisor.recip());
+        }
+        if self.is_for_cpu {
+            return quotient;
         }
         let nearest = self.unary(Unary::Math(UnaryMath::Round), quotient);
         let multiple = self.binary(Binary::Mul, nearest, b);
@@ -122,6 +146,9 @@ impl Builder {
             return self.exact_f64_sqrt(square);
         }
         let root = self.unary(Unary::Math(UnaryMath::Sqrt), square);
+        if self.is_for_cpu {
+            return root;
+        }
         let nearest = self.unary(Unary::Math(UnaryMath::Round), root);
         let again = self.binary(Binary::Mul, nearest, nearest);
         let is_exact = self.binary(Binary::Eq, again, square);
@@ -203,7 +230,7 @@ impl Builder {
     pub fn range_reduced(&mut self, op: Unary, mut angle: ValueId) -> ValueId {
         const TURN_HIGH: f32 = 6.28125;
         const TURN_LOW: f32 = (std::f64::consts::TAU - TURN_HIGH as f64) as f32;
-        if !self.is_const(angle) {
+        if !self.is_const(angle) && !self.is_for_cpu {
             let turns = self.times(angle, 1.0 / TAU);
             let turns = self.unary(Unary::Math(UnaryMath::Round), turns);
             for term in [TURN_HIGH, TURN_LOW] {

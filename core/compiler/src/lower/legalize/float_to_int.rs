@@ -14,6 +14,14 @@ const MAX_CONVERTED: i64 = 2_147_483_520;
 
 impl Builder {
     pub(super) fn saturate(&mut self, value: ValueId, to: Type) -> ValueId {
+        if self.is_for_cpu && is_narrow(to) && !to.is_signed_integer() {
+            // Before AVX-512, x86 converts only to signed integers.
+            let natural = self.binary_imm(Binary::Max, value, 0);
+            let truncated = self.convert(Unary::Convert, natural, Word::I32);
+            let unsigned = self.bitcast(truncated, Word::U32);
+            let capped = self.binary_imm(Binary::Min, unsigned, Interval::of_type(to).hi);
+            return self.bitcast(capped, Word::I32);
+        }
         // For an unsigned type, the maximum that clamps negative numbers also makes 0 of NaN.
         let (is_nan, zero) = (self.is_nan(value), self.float(0.0));
         let (value, through) = match to.is_signed_integer() || self.is_always(is_nan, false) {

@@ -17,7 +17,7 @@ impl Builder {
                 self.twiddle(function, value).unwrap_or_else(|| self.range_reduced(op, value))
             }
             UnaryMath::Tan => self.range_reduced(op, value),
-            UnaryMath::Tanh => {
+            UnaryMath::Tanh if !self.is_for_cpu => {
                 // A device may divide sinh by cosh, which overflow. Beyond 10 the result rounds to 1 anyway.
                 let clamped = self.clamp(value, Interval::new(-10, 10));
                 let tanh = self.unary(op, clamped);

@@ -68,6 +68,7 @@ impl Lowerer<'_> {
                 let (a, b) = (self.eval(env, left)?, self.eval(env, right)?);
                 match op {
                     BinaryOp::Div if analysis.is_exact_at_integers(expr) => self.build.exact_quotient(a, b),
+                    BinaryOp::Div if ty.computes_in_f32() => self.build.loose_quotient(a, b),
                     BinaryOp::Math(BinaryMath::Pow) if analysis.is_exact_at_integers(expr) => {
                         self.build.exact_pow(a, b)
                     }

@@ -152,6 +152,7 @@ impl<'a> Lowerer<'a> {
     ) -> Self {
         let root = path[path.len() - 1].func;
         let mut build = Builder::new(cx.pipeline.funcs[root].span);
+        build.is_for_cpu = cx.target.is_cpu();
         Self {
             cx,
             root,

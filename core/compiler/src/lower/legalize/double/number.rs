@@ -177,6 +177,9 @@ impl<'a> Double<'a> {
     /// An optimisation barrier: the same number, but no compiler reassociates across it. Only a NaN's bits can change.
     pub fn opaque(self) -> Self {
         self.emit(|build| {
+            if build.is_for_cpu {
+                return self.pair;
+            }
             let [low, high] = build.halves(self.pair);
             let high = build.binary_imm(Binary::Min, high, 0xfff8_0000);
             build.pair([low, high])

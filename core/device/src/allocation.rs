@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tintype_ir::Type;
-use tintype_ir::array::Array;
+use tintype_ir::array::{Array, ArrayView};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{Layout, Part};
 
@@ -67,12 +67,12 @@ impl Allocation {
     }
 
     /// Like [`write`](Self::write), for an array that fills this layout, or a corner of it.
-    pub fn upload(&self, executor: &Executor, layout: &Layout, array: &Array) {
+    pub fn upload(&self, executor: &Executor, layout: &Layout, array: ArrayView) {
         executor.count(|activity| activity.uploads += 1);
         if layout.bytes() == array.bytes().len() as u64 {
             self.write(executor, array.bytes());
         } else {
-            self.write(executor, &layout.pack(array));
+            self.write(executor, &layout.pack_view(array));
         }
     }
 

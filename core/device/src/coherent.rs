@@ -155,13 +155,20 @@ impl CoherentBuffer {
 
     /// Replaces the contents on the host.
     pub fn write(&self, contents: Array) -> Result<(), Diagnostic> {
+        self.replace(contents).map(drop)
+    }
+
+    /// Like [`write`](Self::write), and gives back the array that the host had, unless a reader still has it.
+    pub fn replace(&self, contents: Array) -> Result<Option<Array>, Diagnostic> {
         if (contents.ty(), contents.extents()) != (self.ty(), self.extents()) {
             let (buffer, ty, extents) = (self.description(), contents.ty(), contents.extents());
             let error = Diagnostic::argument(None, format!("{buffer} can't take an array of {ty}{extents:?}"));
             return Err(error.hint(format!("it holds {}", self.shape())));
         }
-        self.state().set_host(contents);
-        Ok(())
+        let mut state = self.state();
+        let earlier = state.host.take();
+        state.set_host(contents);
+        Ok(earlier.and_then(Arc::into_inner))
     }
 
     /// The newest contents, downloaded if need be.

@@ -116,7 +116,9 @@ impl DeviceArray {
 
     /// Takes effect ahead of the next submission.
     pub(crate) fn upload(&self, executor: &Executor, contents: &Array) {
-        self.parts.iter().for_each(|(part, allocation)| allocation.upload(executor, &part.layout, &part.cut(contents)));
+        self.parts
+            .iter()
+            .for_each(|(part, allocation)| allocation.upload(executor, &part.layout, (&*part.cut(contents)).into()));
         if let Some(command) = self.after_writing() {
             executor.backend().submit(&[command]);
         }

@@ -2,11 +2,10 @@
 //!
 //! A plan for a capacity has strides of its own, so there resident arrays are staged too, by copies on the device.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use tintype_ir::Scalar;
-use tintype_ir::array::Array;
+use tintype_ir::array::{Array, ArrayView};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::suggest::byte_size;
 use tintype_plan::{BufferId, Layout, Log, Messages, Part, PortBuffer, Ports, RunShape, Submission};
@@ -29,7 +28,7 @@ const READ_BACK: &str = "give back the results";
 #[derive(Clone, Copy)]
 pub struct PortData<'a> {
     /// For each input, unless it is resident.
-    pub arrays: &'a [Option<&'a Array>],
+    pub arrays: &'a [Option<ArrayView<'a>>],
     /// For the inputs and then the outputs. Those past its end aren't resident.
     pub resident: &'a [Option<Arc<DeviceArray>>],
 }
@@ -181,12 +180,13 @@ impl Launcher {
 
     /// Runs on the current set. It waits for the device only to stream, in a long loop, or to report progress.
     ///
-    /// `progress` is told the operations done and their total: at the start, and between submissions.
+    /// `progress` is told the operations done and their total: at the start, and between submissions. An error
+    /// from it ends the run.
     pub async fn submit(
         &self,
         executor: &Executor,
         data: PortData<'_>,
-        progress: Option<impl Fn(f64, f64)>,
+        progress: Option<impl Fn(f64, f64) -> Result<(), Diagnostic>>,
     ) -> Result<PartialOutputs, Diagnostic> {
         let (mut done, total) = (0.0, self.program.operations());
         let mut outputs = PartialOutputs(vec![None; self.program.ports.outputs.len()]);
@@ -195,7 +195,7 @@ impl Launcher {
                 if done > 0.0 {
                     executor.finish().await?;
                 }
-                report(done, total);
+                report(done, total)?;
                 done += submission.operations as f64;
             }
             if submission.batch_steps.is_some() {
@@ -204,7 +204,7 @@ impl Launcher {
                     self.program.plan().repetitions()[submission.steps.clone()].iter().map(|&it| it as f64).sum();
                 let report = |taken: f64| {
                     let left = submission.operations as f64 * (1.0 - taken / f64::max(counted, taken + 1.0));
-                    progress.iter().for_each(|report| report(done - left, total));
+                    progress.iter().try_for_each(|report| report(done - left, total))
                 };
                 self.program.submit_loop(executor, self.current_set(), submission, DebugNames::Include, report).await?;
                 continue;
@@ -264,8 +264,10 @@ impl Launcher {
         let is_last = submission.steps.end == self.program.plan().steps.len();
         for PortBuffer { port, buffer, part, .. } in buffers.iter().filter(|_| is_first).chain(&submission.uploads) {
             if let Some(Some(array)) = data.arrays.get(*port) {
-                let contents = if self.corner(*port).is_some() { Cow::Borrowed(*array) } else { part.cut(array) };
-                self.program.allocation(set, *buffer).upload(executor, &part.layout, &contents);
+                let is_whole = part.layout == inputs[*port];
+                let cut = (!is_whole).then(|| part.copy_from(*array));
+                let contents = cut.as_ref().map_or(*array, Into::into);
+                self.program.allocation(set, *buffer).upload(executor, &part.layout, contents);
             }
         }
         let mut commands = Vec::new();

@@ -19,9 +19,10 @@
 //! | `corner_copies` | Copies between resident arrays and the larger ones of a plan for a capacity |
 //! | `launcher` | A program with inputs and outputs: staging, binding, streaming and readback |
 //! | [`timing`], [`probe`] | The time of each kernel; hand-written kernels that measure a device |
+//! | [`cpu`] | The back end that runs plans on the host's own threads, in the caller's memory |
 //! | [`interop`] | Memory that Vulkan and CUDA share |
 //!
-//! Only `backends`, `wgsl_plan` and `interop` name an API. The rest is written once, on the trait.
+//! Only `backends`, `wgsl_plan` and `interop` name an API. The rest, but for `cpu`, is written once, on the trait.
 
 // wgpu's handles are `Send` everywhere but in a browser.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
@@ -33,6 +34,7 @@ pub mod backends;
 mod cache;
 mod coherent;
 mod corner_copies;
+pub mod cpu;
 mod device_array;
 mod executable;
 mod executor;
@@ -48,6 +50,7 @@ pub mod timing;
 mod wgsl_plan;
 
 pub use allocation::Pool;
+pub use backend::stopped;
 pub use cache::{CacheStats, KernelCache};
 pub use coherent::{Access, CoherentBuffer, Dirty, Handoff};
 pub use corner_copies::can_stage_resident;

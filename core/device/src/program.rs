@@ -141,7 +141,7 @@ impl Program {
             for submission in self.submissions() {
                 // A plan with a batched loop has several submissions, so it runs on one set at a time.
                 if submission.batch_steps.is_some() {
-                    self.submit_loop(executor, sets[0], submission, DebugNames::Omit, |_| {}).await?;
+                    self.submit_loop(executor, sets[0], submission, DebugNames::Omit, |_| Ok(())).await?;
                     continue;
                 }
                 let mut commands = Vec::with_capacity(sets.len());
@@ -160,7 +160,7 @@ impl Program {
         set: &BufferSet,
         submission: &Submission,
         names: DebugNames,
-        progress: impl Fn(f64),
+        progress: impl Fn(f64) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let (mut cursor, mut taken, mut queued) = (self.plan().cursor(submission.steps.clone()), 0.0, 0);
         loop {
@@ -190,7 +190,7 @@ impl Program {
                 None => continue,
             }
             queued = 0;
-            progress(taken);
+            progress(taken)?;
         }
     }
 

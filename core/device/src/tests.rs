@@ -7,10 +7,10 @@ use tintype_ir::array::Array;
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
 use tintype_plan::{Target, Verified, Watchdog};
 
-use crate::adapter::{BackendKind, LimitsPolicy, OpenedDevice};
+use crate::adapter::{LimitsPolicy, OpenedDevice};
 use crate::allocation::Allocation;
 use crate::backend::{Command, Usage};
-use crate::backends::open_fastest;
+use crate::backends::open_any;
 use crate::backends::wgpu::{KILLED, WgpuBackend};
 use crate::timing::time_dispatches;
 use crate::{Executable, Executor, KernelCache, Launcher, Pool, PortData};
@@ -29,7 +29,7 @@ struct Fixture {
 
 impl Fixture {
     fn new() -> Self {
-        let opened = block_on(open_fastest(BackendKind::Auto, LimitsPolicy::Device));
+        let opened = block_on(open_any(LimitsPolicy::Device));
         let OpenedDevice { backend, properties } = opened.expect("these tests need a GPU or a software Vulkan driver");
         let executor = |backend| Executor::new(backend, KernelCache::default(), properties.target.limits.binding_bytes);
         let with_serial = executor(backend).backend_as::<WgpuBackend>().unwrap().with_serial_number();
@@ -52,7 +52,7 @@ impl Fixture {
 
     fn run(&self, launcher: &Launcher) -> Result<Vec<Array>, Diagnostic> {
         let data = PortData { arrays: &[], resident: &[] };
-        let outputs = block_on(launcher.submit(&self.executor, data, None::<fn(f64, f64)>))?;
+        let outputs = block_on(launcher.submit(&self.executor, data, None::<fn(f64, f64) -> Result<(), Diagnostic>>))?;
         block_on(launcher.read_outputs(&self.executor, data, outputs))
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tintype_ir::Type;
-use tintype_ir::array::Array;
+use tintype_ir::array::{Array, ArrayView};
 
 const ROW_ALIGNMENT_BYTES: u64 = 16;
 /// A dimension this short (colour channels, say) shares a row with the next one, since padding would dwarf it.
@@ -98,6 +98,10 @@ impl Layout {
     /// Writes `array` into the corner that it fills, and gives the bytes [through](Self::bytes_through) that. If it
     /// [describes](Self::describes) the array, those are all its [`bytes`](Self::bytes).
     pub fn pack(&self, array: &Array) -> Vec<u8> {
+        self.pack_view(array.into())
+    }
+
+    pub fn pack_view(&self, array: ArrayView) -> Vec<u8> {
         let corner =
             Self { ty: array.ty(), ..self.with_extents(array.extents().iter().map(|&it| it as u64).collect()) };
         let mut packed = vec![0; self.bytes_through(&corner) as usize];

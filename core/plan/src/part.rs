@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tintype_ir::array::Array;
+use tintype_ir::array::{Array, ArrayView};
 
 use crate::Layout;
 
@@ -55,13 +55,19 @@ impl Part {
 
     /// Copies this part out of `whole`.
     pub fn cut<'a>(&self, whole: &'a Array) -> Cow<'a, Array> {
-        let extents: Vec<usize> = self.layout.extents().iter().map(|&extent| extent as usize).collect();
-        if extents == whole.extents() {
-            return Cow::Borrowed(whole);
+        if whole.extents().iter().map(|&extent| extent as u64).eq(self.layout.extents().iter().copied()) {
+            Cow::Borrowed(whole)
+        } else {
+            Cow::Owned(self.copy_from(whole.into()))
         }
+    }
+
+    /// Like [`cut`](Self::cut), but it always copies.
+    pub fn copy_from(&self, whole: ArrayView) -> Array {
+        let extents = self.layout.extents().iter().map(|&extent| extent as usize).collect();
         let mut bytes = Vec::with_capacity(self.layout.bytes() as usize);
         self.runs(whole.extents()).for_each(|run| bytes.extend_from_slice(&whole.bytes()[run]));
-        Cow::Owned(Array::from_bytes(whole.ty(), extents, bytes).expect("the runs cover the part"))
+        Array::from_bytes(whole.ty(), extents, bytes).expect("the runs cover the part")
     }
 
     /// The reverse of [`cut`](Self::cut).
@@ -75,7 +81,7 @@ impl Part {
     }
 
     /// The contiguous ranges of bytes that it occupies in a dense array with these extents, in order.
-    fn runs(&self, whole: &[usize]) -> impl Iterator<Item = Range<usize>> + use<> {
+    pub fn runs(&self, whole: &[usize]) -> impl Iterator<Item = Range<usize>> + use<> {
         let (mut start, mut stride, mut length) = (0, self.layout.ty().bytes(), self.layout.ty().bytes());
         let mut outer: Vec<(usize, usize)> = Vec::new();
         for ((&origin, &extent), &whole) in self.origin.iter().zip(self.layout.extents()).zip(whole) {

@@ -42,7 +42,7 @@ pub enum Step {
 }
 
 impl Plan {
-    pub(crate) fn buffers_used_by(&self, step: Step) -> Vec<BufferId> {
+    pub fn buffers_used_by(&self, step: Step) -> Vec<BufferId> {
         match step {
             Step::Dispatch(kernel) => self.kernels[kernel].bindings().map(|(buffer, _)| buffer).collect(),
             Step::Copy { from, to, .. } => vec![from, to],

@@ -25,7 +25,8 @@ use crate::{Array, Context, Device, Dirty, Error, Type};
 ///     runner.run(&double, &Call::new().input_buffer("v", from).output_buffer("f", to)).wait()?;
 /// }
 /// assert_eq!(b.read().wait()?.as_slice::<i32>()?, [8, 16, 24]);
-/// assert_eq!((device.activity().uploads, device.activity().downloads), (1, 1));
+/// // One of each on a GPU, and none on the CPU.
+/// assert!(device.activity().uploads <= 1 && device.activity().downloads <= 1);
 /// # Ok::<(), tintype_runtime::Error>(())
 /// ```
 #[derive(Clone)]
@@ -83,7 +84,7 @@ impl Buffer {
         self.0.on_host().await.map(drop).map_err(|error| context.report(error))
     }
 
-    /// Brings `device` up to date now, and allocates there if need be. For the reference back end that is the host.
+    /// Brings `device` up to date now, and allocates there if need be. For the CPU and the reference that is the host.
     pub async fn copy_to_device(&self, device: &Device, context: &Context) -> Result<(), Error> {
         let Some(executor) = &device.executor else { return self.copy_to_host(context).await };
         self.0.flush_to_device(executor).await.map_err(|error| context.report(error))

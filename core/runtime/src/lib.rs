@@ -35,7 +35,7 @@
 //! | `device`, `buffer`, `interop` | [`Device`] and [`Buffer`], and their use with the caller's own wgpu and CUDA |
 //! | `call` | A [`Call`], and its [`Binding`] to a pipeline |
 //! | `graph`, `planned` | A [`Planned`] pipeline: its schedule, graph and generated code |
-//! | `random`, `runner` | The [`Runner`], which keeps a plan between runs, and runs animations; a [`LoadedPlan`] |
+//! | `random`, `runner` | The [`Runner`], which keeps a plan between runs, and runs animations; a [`CpuRunner`]; a [`LoadedPlan`] |
 //! | `trace`, `sequence` | A [`Sequence`] of calls and host steps, and its [`Trace`] |
 //! | [`bench`](mod@bench), [`tune`], [`info`] | Timing a pipeline; searching for a schedule; a report on the machine |
 //! | `files`, `link` | Images and arrays as bytes; share links |
@@ -89,7 +89,7 @@ pub use error::{Error, Prints, render, render_with};
 pub use outcome::Outcome;
 pub use pipeline::Pipeline;
 pub use planned::{KernelSource, Planned, typical_limits};
-pub use runner::{LoadedPlan, Runner};
+pub use runner::{CpuRunner, LoadedPlan, Runner};
 pub use sequence::{Sequence, Step};
 pub use text::decode_text;
 pub use trace::{Event, EventKind, Trace};
@@ -104,7 +104,7 @@ pub use tintype_device::adapter::{BackendKind as Backend, DeviceInfo};
 pub use tintype_device::backends::cuda::cudarc;
 pub use tintype_device::{Activity, CacheStats, Dirty, Rows};
 pub use tintype_ir::arguments::ParamValue;
-pub use tintype_ir::array::{Array, ArrayError, Element, f16};
+pub use tintype_ir::array::{Array, ArrayError, ArrayView, Element, f16};
 pub use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind, Edit, Fix, Severity, Span};
 pub use tintype_ir::{Driver, Extent, FrameState, Key, KeySet, Param, Port, Scalar, Size, Type, ValueRange};
 pub use tintype_plan::Target as Limits;

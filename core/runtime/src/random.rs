@@ -14,7 +14,7 @@ pub(crate) async fn fill_inputs<'a>(bound: &BoundCall<'a>) -> Result<Vec<Cow<'a,
     let mut inputs = Vec::new();
     for (index, (array, buffer)) in bound.ports.arrays.iter().zip(&bound.ports.buffers).enumerate() {
         inputs.push(match (*array, buffer) {
-            (Some(array), _) => Cow::Borrowed(array),
+            (Some(array), _) => array.to_array()?,
             (None, Some(buffer)) => Cow::Owned(Arc::unwrap_or_clone(buffer.0.on_host().await?)),
             (None, None) => Cow::Owned(input(&bound.binding, index)?),
         });

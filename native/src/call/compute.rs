@@ -17,6 +17,7 @@ use super::requests::{self, Request, Subject};
 use super::{memory, printing, stats};
 use crate::console;
 use crate::failure::Failure;
+use crate::process::interrupt::is_superseded;
 
 /// What is the same for all the runs of a command.
 pub struct Settings {
@@ -49,7 +50,8 @@ impl<'a> Computer<'a> {
         requests: &[&Request],
         prefix: &str,
     ) -> Result<Vec<Contents>, Failure> {
-        let (pipeline, call, settings) = (bindings.pipeline(), bindings.call(inputs), self.settings);
+        let (pipeline, call, settings) =
+            (bindings.pipeline(), bindings.call(inputs).stop_when(&is_superseded), self.settings);
         let [_, extents] = pipeline.extents(&call)?;
         let mut subjects = requests.iter().flat_map(|request| &request.subjects);
         let needs_funcs = settings.shows_stats || subjects.any(|subject| matches!(subject, Subject::Func(_)));
@@ -90,7 +92,7 @@ impl<'a> Computer<'a> {
         if needs_funcs {
             self.runner.free_memory();
         }
-        let call = replacing(pipeline, bindings.without_capacity().call(inputs), &opaque);
+        let call = replacing(pipeline, bindings.without_capacity().call(inputs), &opaque).stop_when(&is_superseded);
         let run = Run { device: self.runner.device(), call: &call, frames };
         if let Some(funcs) = funcs.as_ref().filter(|_| settings.shows_stats) {
             printing::lines(prefix, &stats::lines(funcs, run)?)?;

@@ -1,9 +1,10 @@
 //! Opens the device that the options name, or finds the limits to plan for without one.
 
 use pollster::block_on;
-use tintype_runtime::{Device, DeviceOptions, DiskCache, Limits, LimitsChoice, Pipeline, Planned};
+use tintype_runtime::{Backend, Device, DeviceOptions, DiskCache, Limits, LimitsChoice, Pipeline, Planned};
 
 use super::bindings::Bindings;
+use super::memory;
 use super::options::{BackendName, CallOptions, SizedOptions};
 use crate::console;
 use crate::failure::Failure;
@@ -12,12 +13,16 @@ use crate::source::Source;
 pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
     let choice = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
     let device = block_on(Device::open(choice))?;
-    let (budget, disk) = (options.memory_budget(device.limits()), DiskCache::for_user());
+    let device = options.threads.into_iter().fold(device, Device::with_threads);
+    let mut limits = device.limits();
+    if device.info().backend == Backend::Cpu {
+        // A system that overcommits would grant more, and then kill the process.
+        limits = limits.with_memory_bytes(memory::installed());
+    }
+    let (budget, disk) = (options.memory_budget(limits), DiskCache::for_user());
     let device = disk.iter().fold(device, Device::with_saved_speed).with_memory_budget(budget);
     device.kernel_cache().set_disk(disk);
-    if let Some(reason) = &device.info().fallback {
-        console::eprintln(&format!("note: {reason}, so this falls back to the reference back end on the CPU"));
-    }
+    device.gpu_failure().inspect(|reason| console::eprintln(&format!("note: {reason}, so this falls back to the CPU")));
     device.notice().inspect(|notice| console::eprintln(&format!("note: {notice}")));
     Ok(device)
 }

@@ -47,7 +47,7 @@ pub fn available() -> u64 {
 }
 
 /// The installed memory and swap, or no limit if the system doesn't say.
-fn installed() -> u64 {
+pub fn installed() -> u64 {
     system().map_or(u64::MAX, |system| {
         let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
         memory.saturating_add(system.total_swap())
@@ -68,8 +68,8 @@ fn can_reserve(bytes: u64) -> bool {
     is_reserved
 }
 
-/// Whether it has buffers of its own in the host's memory. The reference works on the arrays themselves.
+/// Whether it has buffers of its own in the host's memory. The CPU back end and the reference work on the arrays themselves.
 fn uses_host_memory(device: &Device) -> bool {
-    device.info().backend != Backend::Reference
+    !matches!(device.info().backend, Backend::Cpu | Backend::Reference)
         && matches!(device.device_type(), DeviceType::Cpu | DeviceType::Integrated)
 }

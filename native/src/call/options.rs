@@ -1,7 +1,7 @@
 //! The options that the subcommands share.
 
 use std::ffi::OsString;
-use std::num::ParseFloatError;
+use std::num::{NonZeroUsize, ParseFloatError};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -17,7 +17,7 @@ pub struct CallOptions {
     pub inputs: Vec<OsString>,
     /// Take only this page or frame, from 1, of a file that has several
     #[arg(long, value_name = "N")]
-    pub page: Option<std::num::NonZeroUsize>,
+    pub page: Option<NonZeroUsize>,
     /// How headerless dumps store a sample: u8, u10, u12, u14, u16, f32 and so on, with `be` for big-endian, or mipi10 or mipi12
     #[arg(long, value_name = "TYPE")]
     pub raw: Option<DumpFormat>,
@@ -36,6 +36,9 @@ pub struct CallOptions {
     /// The adapter to run on or plan for: an index from `tintype info --list`, or part of a name
     #[arg(long, value_name = "INDEX|NAME")]
     pub device: Option<AdapterChoice>,
+    /// How many threads the cpu back end uses, with the same results; by default one for each core
+    #[arg(long, value_name = "N", value_parser = threads)]
+    pub threads: Option<NonZeroUsize>,
 }
 
 #[derive(Args)]
@@ -49,14 +52,16 @@ pub struct SizedOptions {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum BackendName {
-    /// The fastest GPU, or the reference if there is none
+    /// The fastest GPU, or the CPU if there is none
     Auto,
     Vulkan,
     Metal,
     Dx12,
     /// NVIDIA's driver and NVRTC
     Cuda,
-    /// The CPU, ignoring a legal schedule
+    /// All cores, with vector instructions
+    Cpu,
+    /// A plain, slow evaluator to judge the others by, which ignores a legal schedule
     Reference,
 }
 
@@ -114,9 +119,15 @@ impl From<BackendName> for Backend {
             BackendName::Metal => Self::Metal,
             BackendName::Dx12 => Self::Dx12,
             BackendName::Cuda => Self::Cuda,
+            BackendName::Cpu => Self::Cpu,
             BackendName::Reference => Self::Reference,
         }
     }
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, String> {
+    let threads = text.parse().ok().filter(|threads: &NonZeroUsize| threads.get() <= 1024);
+    threads.ok_or_else(|| "expected a whole number from 1 to 1024".into())
 }
 
 pub fn param(text: &str) -> Result<(String, ParamValue), String> {

@@ -1,4 +1,5 @@
-//! Ctrl-C, SIGTERM and SIGHUP: the command stops at once, unless it is in the middle of replacing files.
+//! Ctrl-C, SIGTERM and SIGHUP: the command stops at once, unless it is in the middle of replacing files. Under
+//! `--watch`, an edit stops only the run.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,6 +10,8 @@ const SIGINT: i32 = 2;
 static SAVING: RwLock<()> = RwLock::new(());
 /// Set while a command handles the next Ctrl-C itself, which clears it.
 static CATCHES_NEXT: AtomicBool = AtomicBool::new(false);
+/// Set while the work under way is for a text that has since been edited.
+static IS_SUPERSEDED: AtomicBool = AtomicBool::new(false);
 
 // SAFETY: every C library has `_exit`, with this signature, and it reads no memory of ours.
 #[allow(unsafe_code)]
@@ -71,6 +74,15 @@ pub fn exit_now(status: i32) -> ! {
 pub fn catch_next() -> impl Fn() -> bool {
     CATCHES_NEXT.store(true, Ordering::Relaxed);
     || !CATCHES_NEXT.load(Ordering::Relaxed)
+}
+
+/// Stops every run that polls [`is_superseded`], or lets them go on again.
+pub fn set_superseded(is_superseded: bool) {
+    IS_SUPERSEDED.store(is_superseded, Ordering::Relaxed);
+}
+
+pub fn is_superseded() -> bool {
+    IS_SUPERSEDED.load(Ordering::Relaxed)
 }
 
 /// Signals are deferred until the guard is dropped.

@@ -90,6 +90,7 @@ export type Kind =
   | "out_of_memory"
   | "file"
   | "host_step"
+  | "stopped"
   | "internal";
 
 export interface Diagnostic {

@@ -33,8 +33,7 @@ pub trait Adapter: Any + WasmNotSendSync {
 /// Where pipelines run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum BackendKind {
-    /// The fastest GPU that wgpu finds; with none, CUDA; or else a software driver or the reference. No other choice
-    /// falls back.
+    /// The fastest GPU that wgpu finds; with none, CUDA; or else the CPU back end. No other choice falls back.
     #[default]
     Auto,
     Vulkan,
@@ -44,7 +43,9 @@ pub enum BackendKind {
     WebGpu,
     /// NVIDIA's driver and its NVRTC library, which are loaded when they are asked for.
     Cuda,
-    /// The CPU, which ignores a legal schedule.
+    /// All the host's cores, with vector instructions.
+    Cpu,
+    /// A plain evaluator on the host, to judge the others by. It ignores a legal schedule.
     Reference,
 }
 
@@ -52,7 +53,7 @@ pub enum BackendKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeviceType {
-    /// A software driver, or the reference back end.
+    /// A software driver, the CPU back end or the reference.
     Cpu,
     Integrated,
     Discrete,
@@ -118,7 +119,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// The driver's name and version, if known.
     pub driver: String,
-    /// Why `Auto` settled for the reference, if it did.
+    /// Why `Auto` settled for the CPU, if it did.
     pub fallback: Option<String>,
 }
 
@@ -145,6 +146,7 @@ impl fmt::Display for BackendKind {
             Self::Dx12 => "dx12",
             Self::WebGpu => "webgpu",
             Self::Cuda => "cuda",
+            Self::Cpu => "cpu",
             Self::Reference => "reference",
         })
     }

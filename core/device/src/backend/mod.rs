@@ -14,7 +14,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tintype_ir::diagnostic::Diagnostic;
+use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
 use tintype_plan::{self as plan, Verified};
 use wgpu::{WasmNotSend, WasmNotSendSync};
 
@@ -177,6 +177,11 @@ pub fn guard<'a, T, W: FnOnce() -> T>(
 /// kernel's layout, and with it its cache key.
 pub(crate) fn uniform_bytes(words: usize) -> u64 {
     (words.max(1) as u64 * 4).next_multiple_of(256)
+}
+
+/// The error for a run that its caller stopped.
+pub fn stopped() -> Diagnostic {
+    Diagnostic::new(DiagnosticKind::Stopped, None, "the run was stopped")
 }
 
 /// The `action` of compiling a kernel.

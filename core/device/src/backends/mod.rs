@@ -8,9 +8,11 @@ use std::sync::Arc;
 
 use ::wgpu::{Backends, Instance, PowerPreference};
 
-use crate::adapter::{Adapter, BackendKind, DeviceType, LimitsPolicy, OpenedDevice};
+use crate::adapter::{Adapter, BackendKind, LimitsPolicy, OpenedDevice};
 
 pub(crate) const NOT_ON_THIS_PLATFORM: &str = "this platform doesn't have it";
+/// Why `Auto` opened no adapter, where nothing is amiss.
+pub const NO_GPU: &str = "this machine has no GPU";
 
 /// Whether this build has a back end, and why it has no adapters, if it can tell.
 pub struct Availability {
@@ -57,14 +59,15 @@ pub fn diagnose(backend: BackendKind) -> Option<String> {
     (backend == BackendKind::Cuda).then(cuda_adapters)?.err()
 }
 
-/// Opens the back end's fastest adapter, or gives the reason why it can't. The reference has no adapters.
+/// Opens the back end's fastest adapter, or gives the reason why it can't. The CPU and the reference have no adapters,
+/// and for `Auto` a software driver is none, since the CPU back end is faster.
 pub async fn open_fastest(backend: BackendKind, limits: LimitsPolicy) -> Result<OpenedDevice, String> {
     let open_cuda = async || cuda_adapters()?[0].open(limits).await;
     match backend {
         BackendKind::Cuda => open_cuda().await,
         BackendKind::Auto => {
-            let found = wgpu::open_fastest(Backends::PRIMARY, limits).await;
-            if found.as_ref().is_ok_and(|device| device.properties.device_type != DeviceType::Cpu) {
+            let found = open_any(limits).await;
+            if found.as_ref().is_ok_and(|device| device.properties.device_type != crate::adapter::DeviceType::Cpu) {
                 return found;
             }
             // A server often has CUDA and no Vulkan driver for its GPU.
@@ -72,9 +75,14 @@ pub async fn open_fastest(backend: BackendKind, limits: LimitsPolicy) -> Result<
         }
         _ => {
             let apis = wgpu::APIS.into_iter().filter(|&(kind, _)| kind == backend).map(|(_, api)| Backends::from(api));
-            wgpu::open_fastest(apis.collect(), limits).await
+            wgpu::open_fastest(apis.collect(), limits, true).await
         }
     }
+}
+
+/// Opens the fastest of wgpu's adapters, be it a software driver.
+pub async fn open_any(limits: LimitsPolicy) -> Result<OpenedDevice, String> {
+    wgpu::open_fastest(Backends::PRIMARY, limits, true).await
 }
 
 /// At least one, the fastest first, or else why there is none.

@@ -6,10 +6,12 @@ mod error;
 mod ndarray;
 mod serialize;
 mod storage;
+mod view;
 
 pub use element::Element;
 pub use error::ArrayError;
 pub use half::f16;
+pub use view::ArrayView;
 
 use bytemuck::checked;
 

@@ -80,6 +80,8 @@ kinds! {
     File = "file", file;
     /// The caller's own step in a sequence failed.
     HostStep = "host_step", host_step;
+    /// The caller stopped the run.
+    Stopped = "stopped";
     /// A bug in Tintype. As a warning, it was worked around and the results are right.
     Internal = "internal";
 }

@@ -2,10 +2,12 @@
 //!
 //! After a warm-up, the result is the median of 7 batches of about 25 ms. A batch is many runs back to back and
 //! one wait, on the host's clock with encoding included. Runs rotate through sets of inputs and outputs that total
-//! 200 MB, or what the device's memory budget allows, so that a small pipeline doesn't run from the GPU's cache.
+//! 200 MB, or what the device's memory budget allows, so that a small pipeline doesn't run from the GPU's cache. On the
+//! CPU there is one set, as in Halide's benchmarks.
 
 pub(crate) mod batches;
 mod compiling;
+mod cpu;
 mod kernels;
 
 use std::borrow::Cow;
@@ -111,6 +113,7 @@ async fn measure_with(
         let bench = Bench { device, kernels, call, bound: call.bind(pipeline)?, clock: &clock, wait };
         match &device.executor {
             Some(executor) => bench.on_executor(executor).await,
+            None if device.is_cpu() => bench.on_cpu().await,
             None => bench.on_reference().await,
         }
     };
@@ -170,6 +173,7 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
 
         let (mut rotation, mut batches, operations) = (sets.iter().copied().cycle(), 0.0, program.operations());
         let batch = async |runs: usize| {
+            self.call.check_stopped()?;
             batches += 1.0;
             self.report(&warnings, operations * batches, operations * RUNS_ON_GPU);
             for done in (0..runs).step_by(runs.div_ceil(SUBMISSIONS)) {
@@ -196,8 +200,11 @@ impl<C: Fn() -> Duration> Bench<'_, C> {
         warnings: &[Diagnostic],
     ) -> Result<(), Error> {
         let inputs = random::fill_inputs(&self.bound).await?;
-        let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref())).collect();
-        let progress = |done, total| self.report(warnings, done, total * RUNS_ON_GPU);
+        let arrays: Vec<_> = inputs.iter().map(|input| Some(input.as_ref().into())).collect();
+        let progress = |done, total| {
+            self.report(warnings, done, total * RUNS_ON_GPU);
+            self.call.check_stopped()
+        };
         launcher.submit(executor, PortData { arrays: &arrays, resident: &[] }, Some(progress)).await?;
         check_messages(launcher.read_messages(executor).await?, warnings).map(drop)
     }

@@ -5,12 +5,12 @@ use tintype_ir::evaluate;
 
 use super::binding::Binding;
 use super::{Call, Input, get};
-use crate::{Array, Buffer, Diagnostic, Error, Pipeline, Span, Type};
+use crate::{ArrayView, Buffer, Diagnostic, Error, Pipeline, Span, Type};
 
 /// A call's data by position. A port is an input or an output, and the inputs come first.
 pub(crate) struct BoundPorts<'a> {
     /// For each input, unless it has a buffer: the array that was given, or else its default.
-    pub arrays: Vec<Option<&'a Array>>,
+    pub arrays: Vec<Option<ArrayView<'a>>>,
     /// For each port.
     pub buffers: Vec<Option<&'a Buffer>>,
 }
@@ -89,7 +89,7 @@ impl<'a> Call<'a> {
                 Some(&Input::Array(array)) => (Some((array.ty(), array.extents())), Some(array), None),
                 Some(Input::Buffer(buffer)) => (Some((buffer.ty(), buffer.extents())), None, Some(buffer)),
                 Some(Input::Shape(ty, extents)) => (Some((*ty, &extents[..])), None, None),
-                None => (None, input.default.as_ref(), None),
+                None => (None, input.default.as_ref().map(Into::into), None),
             };
             let is_enough = match required {
                 Required::Sizes => true,

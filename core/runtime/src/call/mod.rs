@@ -4,7 +4,11 @@ mod bind;
 mod binding;
 mod signature;
 
-use crate::{Array, Buffer, Context, Diagnostic, FrameState, ParamValue, Pipeline, ScheduleChoice, Type};
+use std::fmt;
+
+use tintype_device::cpu::Control;
+
+use crate::{Array, ArrayView, Buffer, Context, Diagnostic, FrameState, ParamValue, Pipeline, ScheduleChoice, Type};
 
 pub(crate) use bind::{BoundCall, BoundPorts};
 pub use binding::Binding;
@@ -19,15 +23,25 @@ pub struct Call<'a> {
     params: Vec<(String, ParamValue)>,
     schedule: ScheduleChoice,
     context: Option<&'a Context>,
+    stop: Option<Stop<'a>>,
     /// For progress: which frame of how many this is.
     pub(crate) frame: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Debug)]
 enum Input<'a> {
-    Array(&'a Array),
+    Array(ArrayView<'a>),
     Buffer(Buffer),
     Shape(Type, Vec<usize>),
+}
+
+#[derive(Clone, Copy)]
+struct Stop<'a>(&'a (dyn Fn() -> bool + Sync));
+
+impl fmt::Debug for Stop<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Stop")
+    }
 }
 
 impl<'a> Call<'a> {
@@ -35,8 +49,13 @@ impl<'a> Call<'a> {
         Self::default()
     }
 
-    /// The array is copied to the device at every run.
-    pub fn input(mut self, name: &str, data: &'a Array) -> Self {
+    /// The array is copied to a GPU at every run. The CPU reads it where it lies.
+    pub fn input(self, name: &str, data: &'a Array) -> Self {
+        self.input_view(name, data.into())
+    }
+
+    /// Like [`input`](Self::input), for elements that aren't in an [`Array`].
+    pub fn input_view(mut self, name: &str, data: ArrayView<'a>) -> Self {
         set(&mut self.inputs, name, Input::Array(data));
         self
     }
@@ -97,6 +116,36 @@ impl<'a> Call<'a> {
     pub fn context(mut self, context: &'a Context) -> Self {
         self.context = Some(context);
         self
+    }
+
+    /// Ends the run with an error of the kind [`Stopped`](crate::DiagnosticKind::Stopped) once `should_stop` is true.
+    ///
+    /// It is called on the thread that polls the run: before each frame, on a GPU between submissions, and on the CPU
+    /// back end at least every millisecond or so. The contents of the outputs then mean nothing.
+    pub fn stop_when(mut self, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        self.stop = Some(Stop(should_stop));
+        self
+    }
+
+    pub(crate) fn check_stopped(&self) -> Result<(), Diagnostic> {
+        if self.stop.is_some_and(|stop| stop.0()) { Err(tintype_device::stopped()) } else { Ok(()) }
+    }
+
+    /// For a run on the CPU, with no progress handler.
+    pub(crate) fn control(&self) -> Control<'a> {
+        Control { should_stop: self.stop.map(|stop| stop.0 as _), progress: None }
+    }
+
+    /// What a GPU's launcher calls between submissions, if there is a reason to wait for each.
+    pub(crate) fn checkpoint<'b>(
+        &'b self,
+        warnings: &'b [Diagnostic],
+    ) -> Option<impl Fn(f64, f64) -> Result<(), Diagnostic> + Sync + 'b> {
+        let (call, reporter): (&'b Call<'b>, _) = (self, self.progress_reporter(warnings));
+        (reporter.is_some() || self.stop.is_some()).then_some(move |done, total| {
+            reporter.iter().for_each(|report| report(done, total));
+            call.check_stopped()
+        })
     }
 
     pub(crate) fn context_or(&self, otherwise: &'a Context) -> &'a Context {

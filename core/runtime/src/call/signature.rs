@@ -23,7 +23,7 @@ impl<'a> Call<'a> {
                 Some(&Input::Array(array)) => (Some(array), None),
                 Some(Input::Buffer(buffer)) => (None, Some(buffer)),
                 Some(Input::Shape(..)) => (None, None),
-                None => (default.as_ref(), None),
+                None => (default.as_ref().map(Into::into), None),
             };
             let shape = array.map(|it| (it.ty(), it.extents())).or(buffer.map(|it| (it.ty(), it.extents())));
             let ((ty, extents), planned) = (shape.ok_or_else(|| no_data(name, None))?, shape_of(layout));

@@ -3,9 +3,11 @@
 mod adapter_choice;
 mod limits_choice;
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use tintype_device::adapter::{Address, DeviceType, OpenedDevice, Properties, unavailable};
+use tintype_device::cpu::{self, Workers};
 use tintype_device::{Executor, backends};
 use tintype_ir::suggest::byte_size;
 
@@ -22,15 +24,18 @@ pub struct DeviceOptions {
     pub limits: LimitsChoice,
 }
 
-/// A GPU with its compiled kernels, or the reference back end. Clones share them.
+/// A GPU or the CPU, with its compiled kernels, or the reference back end. Clones share them.
 #[derive(Clone)]
 pub struct Device {
-    /// `None` for the reference, which evaluates the pipeline and runs no plan.
+    /// A GPU's queue. The CPU back end and the reference work in the host's memory.
     pub(crate) executor: Option<Arc<Executor>>,
     cache: KernelCache,
     pub(crate) properties: Properties,
-    /// Whether a run that can't be compiled for it may go to the reference.
+    /// Whether a run that can't be compiled for it may go to the CPU back end, and from there to the reference.
     pub(crate) may_fall_back: bool,
+    pub(crate) workers: Workers,
+    /// Those of a GPU that the CPU back end stands in for, which written schedules are held to.
+    pub(crate) schedule_limits: Option<Limits>,
 }
 
 impl Device {
@@ -41,15 +46,24 @@ impl Device {
         if backend == Backend::Reference {
             return Ok(Self::reference(limits));
         }
+        let schedule_limits = (limits == LimitsChoice::WebGpu).then(|| limits.without_device());
+        if backend == Backend::Cpu {
+            return Ok(Self { schedule_limits, ..Self::cpu() });
+        }
         match backends::open_fastest(backend, limits.policy()).await {
             Ok(opened) => Ok(Self { may_fall_back: backend == Backend::Auto, ..Self::new(opened) }),
             Err(reason) if backend == Backend::Auto => {
-                let mut device = Self::reference(limits);
+                let mut device = Self { schedule_limits, may_fall_back: true, ..Self::cpu() };
                 device.properties.info.fallback = Some(reason);
                 Ok(device)
             }
             Err(reason) => Err(unavailable(backend, &reason).into()),
         }
+    }
+
+    /// The CPU back end. All such devices share a thread for each core, unless they are [given](Self::with_threads) others.
+    pub fn cpu() -> Self {
+        Self::on_host(Backend::Cpu, Limits::CPU).with_workers(Workers::default())
     }
 
     /// The reference back end. It refuses the schedules that a GPU with these limits would.
@@ -59,16 +73,59 @@ impl Device {
 
     /// Like [`reference`](Self::reference), with any limits.
     pub fn reference_with(limits: Limits) -> Self {
-        let info = DeviceInfo { backend: Backend::Reference, name: "CPU".into(), driver: "".into(), fallback: None };
+        Self::on_host(Backend::Reference, limits)
+    }
+
+    fn on_host(backend: Backend, target: Limits) -> Self {
+        let info = DeviceInfo { backend, name: "CPU".into(), driver: "".into(), fallback: None };
         let (device_type, address) = (DeviceType::Cpu, Address::default());
-        let properties = Properties { info, device_type, address, notice: None, target: limits };
-        Self { executor: None, cache: KernelCache::default(), properties, may_fall_back: false }
+        let properties = Properties { info, device_type, address, notice: None, target };
+        let (cache, workers) = Default::default();
+        Self { executor: None, cache, properties, may_fall_back: false, workers, schedule_limits: None }
     }
 
     pub(crate) fn new(OpenedDevice { backend, properties }: OpenedDevice) -> Self {
-        let cache = KernelCache::default();
-        let executor = Executor::new(backend, cache.clone(), properties.target.limits.binding_bytes);
-        Self { executor: Some(Arc::new(executor)), cache, properties, may_fall_back: false }
+        let (cache, workers): (KernelCache, _) = Default::default();
+        let executor = Some(Arc::new(Executor::new(backend, cache.clone(), properties.target.limits.binding_bytes)));
+        Self { executor, cache, properties, may_fall_back: false, workers, schedule_limits: None }
+    }
+
+    /// The same device, with this many threads, the caller's included, for its runs on the CPU back end. Their results
+    /// don't depend on it.
+    #[must_use]
+    pub fn with_threads(self, threads: NonZeroUsize) -> Self {
+        self.with_workers(Workers::new(threads))
+    }
+
+    /// The most that one of its runs on the CPU back end uses.
+    pub fn threads(&self) -> usize {
+        self.workers.threads()
+    }
+
+    fn with_workers(mut self, workers: Workers) -> Self {
+        if self.is_cpu() {
+            let plural = if workers.threads() == 1 { "" } else { "s" };
+            self.properties.info.driver = format!("{}, {} thread{plural}", cpu::instruction_set(), workers.threads());
+        }
+        Self { workers, ..self }
+    }
+
+    pub(crate) fn is_cpu(&self) -> bool {
+        self.properties.info.backend == Backend::Cpu
+    }
+
+    /// If `Auto` has settled for the CPU back end: the reason, unless it is that the machine has no GPU.
+    pub fn gpu_failure(&self) -> Option<&str> {
+        self.info().fallback.as_deref().filter(|&reason| reason != backends::NO_GPU)
+    }
+
+    /// The software driver that `Auto` passed over, if it may fall back.
+    pub(crate) fn software_gpu(&self) -> Option<Self> {
+        #[cfg(not(target_family = "wasm"))]
+        if self.may_fall_back {
+            return pollster::block_on(backends::open_any(LimitsChoice::Device.policy())).ok().map(Self::new);
+        }
+        None
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -118,7 +175,7 @@ impl Device {
         &self.cache
     }
 
-    /// All zeros for the reference back end.
+    /// All zeros for the CPU back end and the reference, which copy nothing.
     pub fn activity(&self) -> Activity {
         self.executor.as_ref().map(|executor| executor.activity()).unwrap_or_default()
     }

@@ -15,6 +15,7 @@
 //! assert_eq!(all.outcome == Outcome::NoneFound, report.adapters.is_empty());
 //! ```
 
+mod cpu_speed;
 mod gather;
 mod platform;
 #[cfg(not(target_family = "wasm"))]

@@ -9,7 +9,7 @@ use tintype_device::probe::{Probe, ProbeBuffer};
 use tintype_plan::PeakRates;
 use tintype_shaders::probes;
 
-use super::DeviceType;
+use super::{DeviceType, cpu_speed};
 use crate::bench::batches;
 use crate::{Device, Diagnostic, Error};
 
@@ -65,6 +65,9 @@ impl Speed {
     /// # }).unwrap();
     /// ```
     pub async fn measure(device: &Device, clock: impl Fn() -> Duration) -> Result<Self, Error> {
+        if device.is_cpu() {
+            return cpu_speed::measure(device, &clock).await;
+        }
         let (executor, max_mib) = probe_setup(device)?;
         let (copy_bytes, bytes_per_second) = bandwidth(executor, BANDWIDTH, max_mib, &clock).await?;
         let flops_per_second = arithmetic(executor, ARITHMETIC, &clock).await?;
@@ -74,6 +77,9 @@ impl Speed {
 
     /// Measures [`bytes_per_second`](Self::bytes_per_second) alone.
     pub async fn bandwidth(device: &Device, clock: impl Fn() -> Duration) -> Result<f64, Error> {
+        if device.is_cpu() {
+            return Ok(cpu_speed::bandwidth(device, &clock).await?.1);
+        }
         let (executor, max_mib) = probe_setup(device)?;
         Ok(bandwidth(executor, BANDWIDTH, max_mib, &clock).await?.1)
     }
@@ -228,7 +234,8 @@ mod tests {
     }
 
     fn device() -> Device {
-        block_on(Device::open(DeviceOptions::default())).unwrap()
+        let adapter = Some(crate::AdapterChoice::Index(0));
+        block_on(Device::open(DeviceOptions { adapter, ..DeviceOptions::default() })).unwrap()
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Running an animation for some frames.
 
+use std::sync::Arc;
+
 use tintype_plan::Messages;
 
 use super::Runner;
@@ -87,8 +89,13 @@ impl FrameData {
                 return Ok(Self::OnHost { inputs, outputs: vec![] });
             }
         }
-        let inputs = inputs.into_iter().zip(bound.ports.arrays).map(|(random, given)| random.or(given.cloned()));
-        Ok(Self::OnDevice { inputs: inputs.map(|array| array.map(Buffer::from)).collect(), sets })
+        // A GPU is spared an upload for each frame.
+        for (input, given) in inputs.iter_mut().zip(bound.ports.arrays).filter(|_| device.executor.is_some()) {
+            if let Some(given) = given {
+                *input = Some(given.to_array()?.into_owned());
+            }
+        }
+        Ok(Self::OnDevice { inputs: inputs.into_iter().map(|array| array.map(Buffer::from)).collect(), sets })
     }
 
     fn call<'a>(&'a self, pipeline: &Pipeline, given: &Call<'a>, frame: u32) -> Call<'a> {
@@ -119,8 +126,10 @@ impl FrameData {
             Self::OnDevice { sets, .. } => sets,
         };
         let mut outputs = Vec::new();
-        for buffer in &sets[last_frame as usize % 2] {
-            outputs.push(buffer.read().await?.as_ref().clone());
+        for buffer in sets.into_iter().nth(last_frame as usize % 2).into_iter().flatten() {
+            let contents = buffer.read().await?;
+            drop(buffer);
+            outputs.push(Arc::unwrap_or_clone(contents));
         }
         Ok(outputs)
     }

@@ -13,7 +13,7 @@ pub(super) async fn run(
     executor: &Arc<Executor>,
     launcher: &mut Launcher,
     ports: &BoundPorts<'_>,
-    progress: Option<impl Fn(f64, f64)>,
+    progress: Option<impl Fn(f64, f64) -> Result<(), Diagnostic>>,
 ) -> Result<(Vec<Array>, Messages), Diagnostic> {
     let resident = bind_buffers(executor, launcher, ports).await?;
     let data = PortData { arrays: &ports.arrays, resident: &resident };

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use tintype_device::cpu::HostProgram;
 use tintype_device::{Executable, Executor, Launcher, Pool};
 use tintype_plan::{Signature, Verified};
 
+use super::host_arrays::{HostInputs, HostOutputs};
 use super::launch;
 use crate::outcome::check_messages;
-use crate::{Call, Device, Diagnostic, Error, Outcome};
+use crate::{Call, Device, Diagnostic, DiagnosticKind, Error, Outcome};
 
 /// A [saved](crate::Planned::save) plan on a device. Like a [`Runner`](crate::Runner), it keeps its kernels and memory
 /// between runs.
@@ -24,18 +26,38 @@ use crate::{Call, Device, Diagnostic, Error, Outcome};
 /// # Ok::<(), tintype_runtime::Error>(())
 /// ```
 pub struct LoadedPlan {
-    executor: Arc<Executor>,
     plan: Verified,
-    /// With which of the ports it takes as buffers.
-    launcher: Option<(Launcher, Vec<bool>)>,
+    place: Place,
+}
+
+enum Place {
+    /// The launcher comes with which of the ports it takes as buffers.
+    Gpu(Arc<Executor>, Option<Box<(Launcher, Vec<bool>)>>),
+    Cpu(Box<HostProgram>, HostOutputs),
 }
 
 impl LoadedPlan {
     /// Decodes a plan that this version of Tintype saved, and verifies it for `device`.
+    ///
+    /// The CPU back end takes plans for [`Limits::CPU`](crate::Limits::CPU). If it was chosen automatically, a plan for
+    /// a GPU goes to a software driver, where there is one.
     pub fn new(device: &Device, saved: &[u8]) -> Result<Self, Error> {
-        let executor = device.executor.clone();
-        let executor = executor.ok_or_else(|| Diagnostic::unsupported(None, "the reference back end runs no plans"))?;
-        Ok(Self { executor, plan: tintype_plan::load(saved, &device.limits())?, launcher: None })
+        let load = || tintype_plan::load(saved, &device.limits());
+        if let Some(executor) = device.executor.clone() {
+            return Ok(Self { plan: load()?, place: Place::Gpu(executor, None) });
+        }
+        if !device.is_cpu() {
+            return Err(Diagnostic::unsupported(None, "the reference back end runs no plans").into());
+        }
+        let plan = match load() {
+            Ok(plan) => plan,
+            Err(error) => {
+                let software = (error.kind == DiagnosticKind::Limit).then(|| device.software_gpu()).flatten();
+                return Self::new(&software.ok_or(error)?, saved);
+            }
+        };
+        let program = HostProgram::new(plan.clone(), &device.workers, Some(device.kernel_cache()))?;
+        Ok(Self { plan, place: Place::Cpu(Box::new(program), HostOutputs::default()) })
     }
 
     /// Its inputs, outputs and params.
@@ -53,14 +75,23 @@ impl LoadedPlan {
     }
 
     async fn run_without_handlers(&mut self, call: &Call<'_>) -> Result<Outcome, Error> {
-        let Self { executor, plan, launcher: kept } = self;
+        let Self { plan, place } = self;
         let (params, ports) = call.bind_signature(&plan.signature)?;
+        let (executor, kept) = match place {
+            Place::Gpu(executor, kept) => (executor, kept),
+            Place::Cpu(program, outputs) => {
+                let inputs = HostInputs::fetch(&ports).await?;
+                let (names, outputs, messages) =
+                    outputs.run((program, &params), (call, &ports, &inputs), &mut vec![], &[])?;
+                return Ok(Outcome { outputs, prints: check_messages(messages, &[])?, warnings: vec![], names });
+            }
+        };
         let is_resident: Vec<_> = ports.buffers.iter().map(Option::is_some).collect();
         if plan.is_partitioned && is_resident.contains(&true) {
             let error = Diagnostic::argument(None, "the saved plan runs in tiles, so it takes no buffers");
             return Err(error.hint("give arrays, or run the pipeline itself").into());
         }
-        let mut launcher = match kept.take() {
+        let mut launcher = match kept.take().map(|kept| *kept) {
             Some((launcher, was)) if was == is_resident && launcher.program().try_set_params(executor, &params) => {
                 launcher
             }
@@ -70,8 +101,8 @@ impl LoadedPlan {
                 Launcher::new(executor, executable, &params, |port| is_resident[port], pool).await?
             }
         };
-        let (outputs, messages) = launch::run(executor, &mut launcher, &ports, call.progress_reporter(&[])).await?;
-        *kept = Some((launcher, is_resident));
+        let (outputs, messages) = launch::run(executor, &mut launcher, &ports, call.checkpoint(&[])).await?;
+        *kept = Some(Box::new((launcher, is_resident)));
         let names = ports.returned_names(plan.signature.outputs.iter().map(|output| &output.name));
         Ok(Outcome { outputs, prints: check_messages(messages, &[])?, warnings: vec![], names })
     }

@@ -56,7 +56,7 @@ impl Runner {
 /// Arrays are uploaded at once, and not in the encoder's order, so two recorded runs would see the same ones.
 fn check_recordable(pipeline: &Pipeline, ports: &BoundPorts) -> Result<(), Diagnostic> {
     let uses_default = pipeline.ir().inputs().zip(&ports.arrays).map(|((_, input), array)| {
-        input.default.as_ref().zip(*array).is_some_and(|(default, array)| std::ptr::eq(default, array))
+        input.default.as_ref().zip(*array).is_some_and(|(default, array)| std::ptr::eq(default.bytes(), array.bytes()))
     });
     let declared = pipeline.inputs().iter().chain(pipeline.outputs()).zip(uses_default.chain(std::iter::repeat(false)));
     match declared.zip(&ports.buffers).find(|((_, uses_default), buffer)| buffer.is_none() && !uses_default) {

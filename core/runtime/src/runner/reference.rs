@@ -2,9 +2,10 @@
 
 use tintype_cpu::reference;
 
+use super::host_arrays::HostInputs;
 use crate::call::BoundCall;
 use crate::outcome::check_messages;
-use crate::{Call, Diagnostic, Error, Limits, Outcome, Pipeline};
+use crate::{Array, ArrayView, Call, Diagnostic, Error, Limits, Outcome, Pipeline};
 
 impl Pipeline {
     /// The same as a run on [`Device::reference_with`](crate::Device::reference_with), but a program that runs only
@@ -20,15 +21,10 @@ impl Pipeline {
 
 pub(super) async fn run(bound: &BoundCall<'_>, call: &Call<'_>, warnings: Vec<Diagnostic>) -> Result<Outcome, Error> {
     let BoundCall { binding, ports } = bound;
-    ports.output_buffers().iter().flatten().try_for_each(|buffer| buffer.0.check())?;
-    let mut downloaded = vec![None; ports.arrays.len()];
-    for (contents, buffer) in downloaded.iter_mut().zip(ports.input_buffers()) {
-        if let Some(buffer) = buffer {
-            *contents = Some(buffer.read().await?);
-        }
-    }
-    let inputs: Vec<_> =
-        ports.arrays.iter().zip(&downloaded).filter_map(|(array, own)| array.or(own.as_deref())).collect();
+    let fetched = HostInputs::fetch(ports).await?;
+    let inputs = fetched.views(ports).map(ArrayView::to_array).collect::<Result<Vec<_>, _>>()?;
+    let inputs: Vec<&Array> = inputs.iter().map(AsRef::as_ref).collect();
+    call.check_stopped()?;
     let result = {
         let reporter = call.progress_reporter(&warnings);
         let progress = move |done, total| reporter.iter().for_each(|report| report(done, total));

@@ -60,9 +60,15 @@ impl<'a, C: Fn() -> Duration> Execution<'a, C> {
             }
         }
         let start = self.now();
-        let outcome = step.runner.run_without_handlers(&step.pipeline, &step.call).await?;
+        let outcome = step.runner.run_without_handlers(&step.pipeline, &step.call, &mut []).await?;
         let Some((executor, launcher)) = timed_executor.zip(step.runner.launcher()) else {
             self.add_event(EventKind::Call, name, start);
+            let submitted = self.now();
+            if let Some(clock) = &self.clock
+                && let Some((plan, profile)) = step.runner.profile_on_cpu(&step.pipeline, &step.call, clock).await?
+            {
+                self.trace.add_kernels(&plan, submitted, &profile.dispatches);
+            }
             return Ok(outcome);
         };
         executor.finish().await?;

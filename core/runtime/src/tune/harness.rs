@@ -76,7 +76,8 @@ impl<'a> Harness<'a> {
             });
             checker.with_outputs(call.schedule(ScheduleChoice::File), &checker.new_outputs())
         };
-        let sets: Vec<Call> = (0..ROTATION_BYTES.div_ceil(bytes.max(1)).min(MAX_SETS)).map(set).collect();
+        let count = if device.is_cpu() { 1 } else { ROTATION_BYTES.div_ceil(bytes.max(1)).min(MAX_SETS) };
+        let sets: Vec<Call> = (0..count).map(set).collect();
         let mut first = Candidate { pipeline: pipeline.clone(), runner: Runner::new(device) };
         first.runner.run(pipeline, &checker.with_outputs(sets[0].clone(), checker.expected())).await?;
         Ok((Self { device: device.clone(), sets, checker, batch_size: (MAX_RUNS, BATCH) }, first))
@@ -106,8 +107,8 @@ impl<'a> Harness<'a> {
             let diagnostics = compiled.as_ref().unwrap_or_else(|error| &error.diagnostics);
             match diagnostics.iter().find(|diagnostic| diagnostic.is_bug()) {
                 Some(bug) => Some(Err(bug.clone())),
-                // It has no launcher if it fell back to the reference back end.
-                None => (compiled.is_ok() && runner.launcher().is_some()).then_some(Ok(Candidate { pipeline, runner })),
+                // It has no plan if it fell back to another back end.
+                None => (compiled.is_ok() && runner.plan().is_some()).then_some(Ok(Candidate { pipeline, runner })),
             }
         };
         #[cfg(not(target_family = "wasm"))]
@@ -167,21 +168,23 @@ impl<'a> Harness<'a> {
         for set in &self.sets[1..set_count] {
             runner.run(pipeline, set).await?;
         }
-        let (Some(executor), Some(launcher)) = (&self.device.executor, runner.launcher()) else {
-            unreachable!("it has just run on a GPU")
-        };
-        let sets = launcher.recent_sets(set_count);
         let (mut runs, mut total, mut batches) = (1u32, slow.unwrap_or(Duration::MAX), 0);
         let (wanted, longest) = (self.batch_size.0, 2 * self.batch_size.1);
-        executor.finish().await?;
+        self.device.finish().await?;
         while batches < batch_count {
             let start = clock();
-            // In several submissions, so that the device runs one while the next is recorded.
-            let rotation: Vec<_> = sets.iter().cycle().take(runs as usize).collect();
-            for chunk in rotation.chunks(rotation.len().div_ceil(8)) {
-                launcher.program().submit(executor, chunk).await?;
+            if let Some((executor, launcher)) = self.device.executor.as_ref().zip(runner.launcher()) {
+                // In several submissions, so that the device runs one while the next is recorded.
+                let rotation: Vec<_> = launcher.recent_sets(set_count).iter().cycle().take(runs as usize).collect();
+                for chunk in rotation.chunks(rotation.len().div_ceil(8)) {
+                    launcher.program().submit(executor, chunk).await?;
+                }
+                executor.finish().await?;
+            } else {
+                for _ in 0..runs {
+                    runner.run(pipeline, &self.sets[0]).await?;
+                }
             }
-            executor.finish().await?;
             let elapsed = clock() - start;
             if runs < wanted && elapsed < longest {
                 runs = (runs * (ratio_of(longest, elapsed) as u32).clamp(2, 64)).min(wanted);
@@ -189,16 +192,24 @@ impl<'a> Harness<'a> {
                 (total, batches) = (total.min(elapsed / runs), batches + 1);
             }
         }
-        let timed =
-            time_dispatches(executor, launcher.program(), &sets.iter().cycle().take(timestamped).collect::<Vec<_>>())
-                .await?;
+        let mut timed = Vec::new();
+        if let Some((executor, launcher)) = self.device.executor.as_ref().zip(runner.launcher()) {
+            let sets = Vec::from_iter(launcher.recent_sets(set_count).iter().cycle().take(timestamped));
+            timed = time_dispatches(executor, launcher.program(), &sets).await?;
+        } else {
+            for _ in 0..timestamped {
+                let profiled = runner.profile_on_cpu(pipeline, &self.sets[0], clock).await?;
+                timed.extend(profiled.into_iter().flat_map(|(_, profile)| profile.dispatches));
+            }
+        }
         let fastest = |(index, kernel): (usize, &tintype_plan::Kernel)| {
             Some((
                 evaluated_funcs(kernel),
                 timed.iter().filter(|timed| timed.kernel == index).map(|timed| timed.duration).min()?,
             ))
         };
-        Ok(Times { total, kernels: launcher.program().plan().kernels.iter().enumerate().filter_map(fastest).collect() })
+        let kernels = runner.plan().into_iter().flat_map(|plan| plan.kernels.iter().enumerate());
+        Ok(Times { total, kernels: kernels.filter_map(fastest).collect() })
     }
 }
 

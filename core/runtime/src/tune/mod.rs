@@ -106,12 +106,10 @@ pub async fn search_with(
     report: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Progress, Error> {
     let (start, pipeline) = (clock(), Pipeline::parse_with(source, imports)?);
-    if device.executor.is_none() {
-        return Err(Diagnostic::unsupported(
-            None,
-            "tuning needs a GPU, since the reference back end ignores schedules",
-        )
-        .into());
+    if device.executor.is_none() && !device.is_cpu() {
+        return Err(
+            Diagnostic::unsupported(None, "the reference back end ignores schedules, so it can't tune one").into()
+        );
     }
     // A schedule that the device refuses can't be timed on the CPU instead.
     let device = &mut device.clone();

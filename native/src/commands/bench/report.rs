@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use tintype_runtime::bench::{KernelTime, Report};
 use tintype_runtime::compiler::explain::{self, Evaluations, Precision, Work};
-use tintype_runtime::{CacheStats, DeviceInfo, Planned};
+use tintype_runtime::{Backend, CacheStats, DeviceInfo, Planned};
 
 /// The work counts of each kernel, and the device's bandwidth in bytes a second.
 pub struct Costs {
@@ -67,16 +67,17 @@ pub fn table(device: &DeviceInfo, report: &Report, costs: &Costs, cache: CacheSt
     let timing = &report.timing;
     let driver = if device.driver.is_empty() { String::new() } else { format!(", {}", device.driver) };
     let bytes_per_second = report.set_bytes as f64 / timing.median.as_secs_f64();
-    let in_driver = format!("{:.1} ms of it in the driver", milliseconds(report.driver));
+    let compiling = match (device.backend, milliseconds(report.driver)) {
+        (Backend::Cpu, time) => format!("{time:.1} ms of it translating the kernels"),
+        (_, time) => {
+            format!("{time:.1} ms of it in the driver; {} of {} kernels from disk", cache.disk_hits, cache.misses)
+        }
+    };
     let mut lines = vec![
         format!("device   {} ({}{driver})", device.name, device.backend),
         row("median", timing.median, &format!("{} batches of {}", timing.batches.len(), timing.runs_per_batch)),
         row("latency", timing.latency, "one run, submitted and waited for"),
-        row(
-            "compile",
-            report.compile,
-            &format!("{in_driver}; {} of {} kernels from disk", cache.disk_hits, cache.misses),
-        ),
+        row("compile", report.compile, &compiling),
     ];
     for (index, kernel) in report.kernels.iter().enumerate() {
         let name = kernel.name.replace(char::is_control, " ");

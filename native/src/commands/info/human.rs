@@ -1,10 +1,10 @@
 //! The report in human-readable form.
 
-use tintype_runtime::Backend;
 use tintype_runtime::info::units::{bytes, count, metric, tenths};
 use tintype_runtime::info::{
     Adapter, Attempt, BackendSupport, DeviceType, Found, Limit, LimitGroup, Report, Request, Speed,
 };
+use tintype_runtime::{Backend, Device};
 
 use super::text::{one_line, table, wrap};
 
@@ -49,7 +49,11 @@ fn backends(report: &Report) -> String {
         [backend.name.to_string(), state]
     };
     let mut rows: Vec<_> = report.backends.iter().map(row).collect();
-    rows.push([Backend::Reference.to_string(), "always there: it runs on the CPU, with no adapter".into()]);
+    rows.push([Backend::Cpu.to_string(), format!("always there: {}", Device::cpu().info().driver)]);
+    rows.push([
+        Backend::Reference.to_string(),
+        "always there: a plain evaluator on the CPU, to judge the others by".into(),
+    ]);
     format!("Back ends\n{}", indented("  ", table(&rows, &[])))
 }
 

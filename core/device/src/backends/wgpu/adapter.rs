@@ -11,7 +11,7 @@ use crate::adapter::{
     list_limits,
 };
 use crate::backend::Pending;
-use crate::backends::NOT_ON_THIS_PLATFORM;
+use crate::backends::{NO_GPU, NOT_ON_THIS_PLATFORM};
 
 /// Shaders reach the words of an `f64` through a `u64`.
 const F64_FEATURES: wgpu::Features = wgpu::Features::SHADER_F64.union(wgpu::Features::SHADER_INT64);
@@ -182,13 +182,22 @@ pub(crate) async fn request(
     instance.request_adapter(&options).await.ok()
 }
 
-pub(crate) async fn open_fastest(backends: wgpu::Backends, limits: LimitsPolicy) -> Result<OpenedDevice, String> {
+/// In a browser a software adapter is always taken.
+pub(crate) async fn open_fastest(
+    backends: wgpu::Backends,
+    limits: LimitsPolicy,
+    takes_software: bool,
+) -> Result<OpenedDevice, String> {
     if !backends.intersects(wgpu::Instance::enabled_backend_features()) {
         return Err(NOT_ON_THIS_PLATFORM.into());
     }
     let instance = instance(backends);
     let adapter = request(&instance, wgpu::PowerPreference::HighPerformance, false).await;
+    let takes_software = takes_software || cfg!(target_family = "wasm");
     let adapter = adapter.ok_or("no GPU with a working driver was found")?;
+    if !takes_software && adapter.get_info().device_type == wgpu::DeviceType::Cpu {
+        return Err(NO_GPU.into());
+    }
     adapter.open(limits).await.map_err(|reason| could_not_open(&adapter, &reason))
 }
 

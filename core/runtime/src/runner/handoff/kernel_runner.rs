@@ -43,7 +43,7 @@ impl KernelRunner {
             check_fit(kernels, &bound.binding.extents()?.concat(), &params)?;
             // It stays out of `kept` if the run fails or is cancelled, which may leave its buffers mapped.
             let mut ready = self.take(kernels, bound.binding.residency(), &params).await?;
-            let progress = call.progress_reporter(&[]);
+            let progress = call.checkpoint(&[]);
             let (outputs, messages) =
                 launch::run(&kernels.executor, &mut ready.launcher, &bound.ports, progress).await?;
             self.kept.push(ready);

@@ -76,7 +76,7 @@ impl PackedPlan {
     /// Compiles the kernels that the device's cache lacks. The plan must have been made for the device's limits.
     pub async fn compile(self, device: &Device) -> Result<Kernels, Error> {
         let executor = device.executor.clone();
-        let executor = executor.ok_or_else(|| Diagnostic::unsupported(None, "the reference back end runs no plans"))?;
+        let executor = executor.ok_or_else(|| Diagnostic::unsupported(None, "only a GPU takes a packed plan"))?;
         let executable = match self.code {
             Code::Wgsl(plan) => plan.compile(&executor).await?,
             // Saying so drops the plan's decoder from the download.

@@ -8,7 +8,7 @@ mod tables;
 
 use tintype_runtime::compiler::ir::OutputGroup;
 use tintype_runtime::files::{self, Decoded, FileFormat, Metadata, Profile, WriteOptions};
-use tintype_runtime::{Device, Extent, Pipeline, Runner};
+use tintype_runtime::{Backend, Device, Extent, Pipeline, Runner};
 
 use super::RunOptions;
 use super::sweep::Variant;
@@ -40,7 +40,6 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions, variants:
     let input = bindings.batch_input()?;
     bindings.require_data()?;
     let (files, skipped) = options.batch.list_files()?;
-    bindings.set_capacity(capacity::of(&pipeline.inputs()[input], &files))?;
     let reads = bindings.reads().chain(options.image.reads());
     let mut access = Access::new(reads.chain(files.iter().map(|file| (Role::Batch, file.path.as_path()))));
     let folders = options.batch.folders(&files);
@@ -64,6 +63,10 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions, variants:
     let mut report = Report::new(source, skipped, files.len() - jobs.len());
     let arrays = bindings.read_files()?;
     let device = device::open(options.backend, &options.call)?;
+    // On the CPU a capacity costs copies, so its runner chooses one only for small files.
+    if device.info().backend != Backend::Cpu {
+        bindings.set_capacity(capacity::of(&pipeline.inputs()[input], &files))?;
+    }
     make_folders.into_iter().try_for_each(|make| make())?;
 
     let computer = Computer::new(Runner::new(&device), Monitor::start(source), &settings);

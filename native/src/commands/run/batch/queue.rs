@@ -12,6 +12,7 @@ use super::report::Report;
 use crate::call::outputs::{self, Contents};
 use crate::call::{inputs, memory};
 use crate::failure::Failure;
+use crate::process::interrupt;
 
 /// The most threads for decoding. Saving may have as many again.
 const MAX_THREADS: usize = 4;
@@ -100,6 +101,7 @@ pub fn run(batch: &mut Batch, jobs: &[Job], options: &WriteOptions, report: &mut
                     };
                     saving.push_back(Task::start(scope, (index, bytes), save)?);
                 }
+                Err(_) if interrupt::is_superseded() => report.is_stopped = true,
                 Err(failure) => report.finish(job, Err(failure)),
             }
             report.is_stopped |= batch.device().is_lost();

@@ -8,6 +8,7 @@
 //! | `source` | The pipeline's text, from a file or a link, and diagnostics shown against it |
 //! | `process` | Signals, panics and threads |
 //! | `access` | Which files a command may write, and writing them atomically |
+//! | `video` | Pixel formats, y4m, numbered files, and the pipelines that convert colours |
 //! | `call` | From options to a run: bindings, input and output files, the device and progress |
 //! | `commands` | The grammar, and each subcommand |
 //! | `desktop` | The playground's window and platform |
@@ -21,6 +22,7 @@ mod desktop;
 mod failure;
 mod process;
 mod source;
+mod video;
 
 use std::process::ExitCode;
 

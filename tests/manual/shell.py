@@ -23,6 +23,7 @@ BRIGHT = "input img: f32[W, H, 3]\nbright(x, y, c) = img(x, y, c) * 1.5\noutput 
 # These install, build or test Tintype, as the other suites do. Any other command is a mistake.
 NOT_RUN = re.compile(r"(\w+=\S+ )*(cargo|pip|npm|nvcc|tar|cd|ln|mkdir|python3|target/\S+|\./library) ")
 USAGE_ERROR = 2
+CLIP = "ffmpeg -nostdin -v error -f lavfi -i testsrc2=size=64x36 -frames:v 3 in.mp4"
 
 
 def furnish(folder: Path, binary: Path) -> None:
@@ -44,7 +45,9 @@ def faults(binary: Path, page: Path, block: str) -> list[str]:
         furnish(Path(name), binary)
         environment = os.environ | {"PATH": f"{name}{os.pathsep}{os.environ['PATH']}"}
         for command in commands:
-            if not re.match(r"(\./)?tintype ", command):
+            if "in.mp4" in command and not Path(name, "in.mp4").exists():
+                subprocess.run(CLIP.split(), cwd=name, check=True)
+            if not re.match(r"(\./)?tintype |ffmpeg .*\| +tintype ", command):
                 found.append(f"{page.name}: `{command}` is no command that this script knows")
                 continue
             # A link that is cut short stands for the one that was just printed.

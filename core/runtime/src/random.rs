@@ -22,6 +22,16 @@ pub(crate) async fn fill_inputs<'a>(bound: &BoundCall<'a>) -> Result<Vec<Cow<'a,
     Ok(inputs)
 }
 
+impl Binding {
+    /// The uniform random values that the input at this index starts an animation with, if it has no data.
+    pub fn random_input(&self, index: usize) -> Result<Array, crate::Error> {
+        if index >= self.pipeline().inputs().len() {
+            return Err(Diagnostic::argument(None, format!("the pipeline has no input at the index {index}")).into());
+        }
+        Ok(input(self, index)?)
+    }
+}
+
 /// Random values in the range of the input at this index.
 pub(crate) fn input(binding: &Binding, index: usize) -> Result<Array, Diagnostic> {
     let pipeline = binding.pipeline().ir();

@@ -6,6 +6,7 @@
 
 mod paths;
 mod save;
+mod stream;
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -16,6 +17,7 @@ use paths::{Identity, Sink};
 #[cfg(feature = "desktop")]
 pub use save::save_file;
 pub use save::{OutputFile, save_all};
+pub use stream::OutputStream;
 
 /// Why a command reads a file.
 #[derive(Clone, Copy)]

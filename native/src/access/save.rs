@@ -118,7 +118,7 @@ pub fn save_file(path: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
     save_all(&[(&OutputFile::new(path)?, bytes)])
 }
 
-fn failure(path: &Path, error: io::Error) -> Failure {
+pub(super) fn failure(path: &Path, error: io::Error) -> Failure {
     let diagnostic = Diagnostic::file(None, format!("can't write {}: {error}", path.display()));
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Failure::new(FailureKind::DiskFull, diagnostic),
@@ -126,7 +126,7 @@ fn failure(path: &Path, error: io::Error) -> Failure {
     }
 }
 
-fn temporary_beside(file: &Path) -> io::Result<NamedTempFile> {
+pub(super) fn temporary_beside(file: &Path) -> io::Result<NamedTempFile> {
     let folder = file.parent().unwrap_or(file);
     if !folder.exists() {
         return Err(io::Error::other("its folder doesn't exist"));

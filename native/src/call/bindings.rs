@@ -29,6 +29,8 @@ pub struct Bindings<'a> {
     swept: Vec<(String, ParamValue)>,
     /// The input that takes the files of a batch.
     batched: Option<usize>,
+    /// The inputs whose files are read frame by frame, elsewhere.
+    unread: Vec<usize>,
     /// The greatest values of the sizes that vary between runs.
     capacity: Vec<(String, i32)>,
 }
@@ -62,7 +64,17 @@ impl<'a> Bindings<'a> {
         let given = given.iter().enumerate().filter(|(_, arguments)| !arguments.is_empty());
         let data = given.map(|(input, arguments)| Ok((input, Data::of(&pipeline.inputs()[input], arguments, batch)?)));
         let data = data.collect::<Result<_, Failure>>()?;
-        Ok(Self { source, pipeline, options, sizes, data, swept: vec![], batched: None, capacity: vec![] })
+        Ok(Self {
+            source,
+            pipeline,
+            options,
+            sizes,
+            data,
+            swept: vec![],
+            batched: None,
+            unread: vec![],
+            capacity: vec![],
+        })
     }
 
     pub fn pipeline(&self) -> &'a Pipeline {
@@ -76,10 +88,25 @@ impl<'a> Bindings<'a> {
         self.source.file().map(|path| (Role::Pipeline, path)).into_iter().chain(imports).chain(inputs)
     }
 
+    /// The inputs that are given one path, each by its index.
+    pub fn files(&self) -> impl Iterator<Item = (usize, &Path)> {
+        self.data
+            .iter()
+            .filter_map(|(input, data)| if let Data::File(path) = data { Some((*input, &**path)) } else { None })
+    }
+
+    /// Makes [`read`](Self::read) leave out these inputs.
+    pub fn leave_unread(&mut self, inputs: Vec<usize>) {
+        self.unread = inputs;
+    }
+
     /// Checks that every input has data. Only a fed-back input may have sizes alone.
     pub fn require_data(&self) -> Result<(), Failure> {
         self.inputs_without_data().find(|input| input.fed_by.is_none()).map_or(Ok(()), |Port { name, .. }| {
-            Err(Failure::usage(format!("the input `{name}` has no data"), format!("add `--in {name}=PATH`")))
+            Err(Failure::usage(
+                format!("the input `{name}` has no data"),
+                format!("add `--in {name}=PATH`; `-` is a video on standard input"),
+            ))
         })
     }
 
@@ -113,7 +140,7 @@ impl<'a> Bindings<'a> {
     /// Leaves out the inputs that differ for each file of a batch.
     pub fn read_files(&self) -> Result<Vec<(usize, Decoded)>, Failure> {
         let mut arrays = Vec::new();
-        for (input, data) in self.data.iter() {
+        for (input, data) in self.data.iter().filter(|(input, _)| !self.unread.contains(input)) {
             let port = &self.pipeline.inputs()[*input];
             let decoded = match data {
                 Data::File(path) => inputs::load(port, path, self.read_options())?,

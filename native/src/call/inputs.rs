@@ -9,6 +9,7 @@ use tintype_runtime::{Extent, Port};
 
 use crate::failure::Failure;
 use crate::source::read_file;
+use crate::video::y4m;
 
 /// NumPy writes 128 bytes, or a few times that for many dimensions.
 const NPY_HEADER_BYTES: u64 = 4096;
@@ -16,7 +17,12 @@ const NPY_HEADER_BYTES: u64 = 4096;
 const MAX_DECODING_THREADS: usize = 4;
 
 pub fn load(input: &Port, path: &Path, options: ReadOptions) -> Result<Decoded, Failure> {
-    Ok(files::read_with(&read_file(path)?, input, &path.display().to_string(), options)?)
+    let bytes = read_file(path)?;
+    if bytes.starts_with(y4m::MAGIC.as_bytes()) {
+        let hint = "`tintype run` takes one as `--in -`, or as `--in PATH` with a name that ends in .y4m";
+        return Err(Failure::usage(format!("{} is a video", path.display()), hint));
+    }
+    Ok(files::read_with(&bytes, input, &path.display().to_string(), options)?)
 }
 
 /// Loads files that fill the input's last dimension, a few at a time.

@@ -12,7 +12,7 @@ use tintype_runtime::{AdapterChoice, Backend, Limits, LimitsChoice, ParamValue, 
 pub struct CallOptions {
     /// The pipeline, a .tin file or a link
     pub file: PathBuf,
-    /// Data for an input: a file, numbers such as 2,1,1.5, or a folder, a quoted pattern or several --in to fill its last dimension; NAME= may be left out if there is only one
+    /// Data for an input: a file, a video (- for standard input, a .y4m file, or frames/%04d.png), numbers such as 2,1,1.5, or a folder, a quoted pattern or several --in to fill its last dimension; NAME= may be left out if there is only one
     #[arg(long = "in", value_name = "NAME=PATH")]
     pub inputs: Vec<OsString>,
     /// Take only this page or frame, from 1, of a file that has several

@@ -34,6 +34,10 @@ fn depth(text: &str) -> Result<u32, &'static str> {
 }
 
 impl ImageOptions {
+    pub fn depth(&self) -> Option<u32> {
+        self.depth
+    }
+
     /// The profile's file, if there is one.
     pub fn reads(&self) -> Option<(Role<'_>, &Path)> {
         self.profile.as_deref().filter(|path| named_profile(path).is_none()).map(|path| (Role::Profile, path))

@@ -88,7 +88,7 @@ pub fn parse(pipeline: &Pipeline, arguments: &[OsString]) -> Result<Vec<(Request
         let format = extension.and_then(FileFormat::from_extension).ok_or_else(|| {
             Failure::usage(
                 format!("can't tell what format `{}` should have", path.display()),
-                "end it in .png, .jpg, .tif, .exr, .webp, .npy, .csv or .json",
+                "end it in .png, .jpg, .tif, .exr, .webp, .npy, .csv or .json, or for a video in .y4m or .raw",
             )
         })?;
         let subjects = named.map_or_else(|| unnamed(pipeline, format, path, arguments), |subject| Ok(vec![subject]))?;

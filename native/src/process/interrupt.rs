@@ -2,12 +2,14 @@
 //! `--watch`, an edit stops only the run.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{RwLock, RwLockReadGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 
 const SIGINT: i32 = 2;
 
 static SAVING: RwLock<()> = RwLock::new(());
+static LEFTOVERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// Set while a command handles the next Ctrl-C itself, which clears it.
 static CATCHES_NEXT: AtomicBool = AtomicBool::new(false);
 /// Set while the work under way is for a text that has since been edited.
@@ -55,6 +57,7 @@ fn receive(signal: i32) {
 /// Exits with 128 plus the signal's number, as a shell reports for a killed process.
 fn stop(signal: i32) -> ! {
     let _no_more_saving = SAVING.write();
+    leftovers().iter().for_each(|path| _ = std::fs::remove_file(path));
     // Bypasses the console's lock, which a blocked write to standard output may hold.
     _ = writeln!(std::io::stderr(), "\nerror: interrupted; each output is either whole or as it was before");
     exit_now(128 + signal)
@@ -88,4 +91,24 @@ pub fn is_superseded() -> bool {
 /// Signals are deferred until the guard is dropped.
 pub fn defer() -> Option<RwLockReadGuard<'static, ()>> {
     SAVING.read().ok()
+}
+
+/// A temporary file that is open for too long to defer signals. Until this is dropped, a signal removes the file.
+pub struct Leftover(PathBuf);
+
+impl Leftover {
+    pub fn new(path: &Path) -> Self {
+        leftovers().push(path.into());
+        Self(path.into())
+    }
+}
+
+impl Drop for Leftover {
+    fn drop(&mut self) {
+        leftovers().retain(|path| *path != self.0);
+    }
+}
+
+fn leftovers() -> MutexGuard<'static, Vec<PathBuf>> {
+    LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,8 @@
-//! What concerns the whole process: signals, panics and the size of stacks.
+//! What concerns the whole process: signals, panics, pipes and the size of stacks.
 
 pub mod interrupt;
 pub mod panics;
+pub mod pipes;
 
 use std::thread;
 

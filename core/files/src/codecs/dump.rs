@@ -46,7 +46,7 @@ impl DumpFormat {
     }
 
     /// The bytes that `count` samples take.
-    fn length(self, count: usize) -> usize {
+    pub fn length(self, count: usize) -> usize {
         self.group
             .map_or(count.saturating_mul(self.encoding.bytes), |group| count.div_ceil(group).saturating_mul(group + 1))
     }

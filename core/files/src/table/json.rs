@@ -15,15 +15,19 @@ pub fn write_run(tables: &[Table], text: &mut String) {
 
 /// A list with an object for each file.
 pub fn write_batch(runs: &[(String, Vec<Table>)], text: &mut String) {
-    write_list(runs.len(), ",\n ", text, &|index, text| write_object(Some(&runs[index].0), &runs[index].1, text));
+    write_list(runs.len(), ",\n ", text, &|index, text| {
+        write_object(Some(("file", &quoted(&runs[index].0))), &runs[index].1, text)
+    });
     text.push('\n');
 }
 
-fn write_object(file: Option<&str>, tables: &[Table], text: &mut String) {
+/// `first` is a key that says which run this is, and its value.
+pub fn write_object(first: Option<(&str, &str)>, tables: &[Table], text: &mut String) {
     text.push('{');
-    text.extend(file.map(|file| format!("\"file\": {}, ", quoted(file))));
+    text.extend(first.map(|(key, value)| format!("\"{key}\": {value}, ")));
     for (index, table) in tables.iter().enumerate() {
-        let name = if file.is_some() && table.name == "file" { "file.file" } else { &table.name };
+        let name =
+            if first.is_some_and(|(key, _)| key == table.name) { &format!("{0}.{0}", table.name) } else { &table.name };
         *text += &format!("{}{}: ", if index > 0 { ", " } else { "" }, quoted(name));
         write_values(table, table.extents(), 0, text);
     }

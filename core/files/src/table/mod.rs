@@ -95,6 +95,32 @@ impl TableFormat {
         Ok(text.into())
     }
 
+    /// The results of one of a video's frames, which come in order from 0. [`end_of_frames`](Self::end_of_frames) follows.
+    pub fn encode_frame(self, frame: u64, tables: &[Table]) -> Result<Vec<u8>, Diagnostic> {
+        let (mut text, number) = (String::new(), frame.to_string());
+        match self {
+            Self::Csv => {
+                let mut sheet = Sheet::new(tables, Some(&number))?;
+                sheet.key = "frame";
+                sheet.write_csv(frame == 0, &mut text);
+            }
+            Self::Json => {
+                text += if frame == 0 { "[" } else { ",\n " };
+                json::write_object(Some(("frame", &number)), tables, &mut text);
+            }
+        }
+        Ok(text.into())
+    }
+
+    /// What ends the file after this many frames.
+    pub fn end_of_frames(self, count: u64) -> &'static str {
+        match self {
+            Self::Csv => "",
+            Self::Json if count == 0 => "[]\n",
+            Self::Json => "]\n",
+        }
+    }
+
     /// The same results of many runs, each with the name of its file.
     pub fn encode_batch(self, runs: &[(String, Vec<Table>)]) -> Result<Vec<u8>, Diagnostic> {
         let mut text = String::new();

@@ -10,6 +10,8 @@ use super::Table;
 pub struct Sheet<'a> {
     tables: &'a [Table],
     file: Option<&'a str>,
+    /// The heading of that column.
+    pub(super) key: &'static str,
     /// The table that gives the rows.
     longest: &'a Table,
     is_matrix: bool,
@@ -34,12 +36,12 @@ impl<'a> Sheet<'a> {
             [(_, first)] => first != 0 || file.is_some() && !longest.is_tuple,
             _ => !is_matrix,
         };
-        Ok(Self { tables, file, longest, is_matrix, has_axes })
+        Ok(Self { tables, file, key: "file", longest, is_matrix, has_axes })
     }
 
     /// None for a matrix.
     pub fn headings(&self) -> Vec<String> {
-        let mut headings: Vec<String> = self.file.iter().map(|_| "file".into()).collect();
+        let mut headings: Vec<String> = self.file.iter().map(|_| self.key.into()).collect();
         headings.extend(self.longest.axes.iter().filter(|_| self.has_axes).map(|(name, _)| name.clone()));
         for table in self.tables.iter().filter(|_| !self.is_matrix) {
             for (name, _) in &table.columns {

@@ -1,7 +1,8 @@
-//! `tintype run`, on one set of inputs or on a batch of files.
+//! `tintype run`, on one set of inputs, a batch of files or a video.
 
 mod batch;
 mod sweep;
+mod video;
 mod watch;
 
 use std::ffi::OsString;
@@ -23,13 +24,14 @@ use crate::failure::Failure;
 use crate::source::Source;
 use batch::BatchOptions;
 use sweep::{Sweep, Variant};
+use video::{Container, VideoOptions};
 pub use watch::watch;
 
 #[derive(Args)]
 pub struct RunOptions {
     #[command(flatten)]
     pub call: CallOptions,
-    /// A .png, .jpg, .tif, .exr, .webp, .npy, .csv or .json file for an output or any other Func; NAME= may be left out if there is only one
+    /// A .png, .jpg, .tif, .exr, .webp, .npy, .csv or .json file for an output or any other Func, or a video (- for standard output, a .y4m file, or frames/%04d.png); NAME= may be left out if there is only one
     #[arg(long = "out", value_name = "NAME=PATH")]
     pub outputs: Vec<OsString>,
     #[command(flatten)]
@@ -46,10 +48,10 @@ pub struct RunOptions {
     /// Run again whenever the pipeline or its data changes
     #[arg(long)]
     pub watch: bool,
-    /// Run an animation for this many frames, at 60 a second by its clock, and save the last
+    /// Run an animation for this many frames, or only so many of a video; an image or an array gets the last, and a video each
     #[arg(long, value_name = "N")]
     pub frames: Option<std::num::NonZeroU32>,
-    /// Sizes for a headerless dump, or for a fed-back input that has no --in, as in W=512,H=512
+    /// Sizes for a headerless dump or raw frames, or for a fed-back input that has no --in, as in W=512,H=512
     #[arg(long = "size", value_name = "NAME=N", value_delimiter = ',', value_parser = size)]
     pub sizes: Vec<(String, i32)>,
     /// Where to run
@@ -57,14 +59,20 @@ pub struct RunOptions {
     pub backend: BackendName,
     #[command(flatten)]
     pub image: ImageOptions,
+    #[command(flatten)]
+    video: VideoOptions,
 }
 
 pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result<(), Failure> {
     let variants = sweep::variants(pipeline, &options.sweeps, &options.call.params)?;
+    options.check_format()?;
     if !options.batch.files.is_empty() {
         return batch::run(source, pipeline, options, &variants);
     }
     let bindings = Bindings::new(source, pipeline, &options.call, &options.sizes)?;
+    if let Some(videos) = video::inputs(&bindings, options)? {
+        return video::run(source, bindings, &videos, options, &variants);
+    }
     let mut access = Access::new(bindings.reads().chain(options.image.reads()));
     let requests = requests::parse(pipeline, &options.outputs)?;
     let destinations = variants.iter().map(|variant| options.destinations(&requests, variant, &mut access));
@@ -102,6 +110,26 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
 }
 
 impl RunOptions {
+    /// What `--format` says of a video.
+    fn container(&self) -> Option<Container> {
+        self.batch.format.as_deref().and_then(Container::named)
+    }
+
+    /// `--format` names either a batch's files or a video's stream.
+    fn check_format(&self) -> Result<(), Failure> {
+        if !self.batch.files.is_empty() && (self.container().is_some() || self.video.is_given()) {
+            return Err(Failure::usage(
+                "a batch takes no options for video",
+                "give a video to --in, and save it with --out",
+            ));
+        }
+        if self.batch.format.is_some() && self.container().is_none() && self.batch.out_dir.is_none() {
+            let hint = "the name after --out says what format a file has";
+            return Err(Failure::usage("--format is y4m or raw, unless there is an --out-dir", hint));
+        }
+        Ok(())
+    }
+
     /// Clears the files of `--out` for writing, but for those that `--skip-existing` leaves.
     fn destinations(
         &self,

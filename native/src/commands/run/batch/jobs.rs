@@ -23,9 +23,9 @@ pub struct BatchOptions {
     /// The folder for the outputs of DATA; it is made if need be
     #[arg(long, value_name = "FOLDER", requires = "files")]
     pub out_dir: Option<PathBuf>,
-    /// The format for --out-dir; the default is png for pictures made from images, csv for tables, and otherwise npy
-    #[arg(long, requires = "out_dir", ignore_case = true, value_parser = ["png", "jpg", "jpeg", "tif", "tiff", "exr", "webp", "npy", "csv", "json"])]
-    format: Option<String>,
+    /// The format for --out-dir; the default is png for pictures made from images, csv for tables, and otherwise npy. For `--out -`: y4m or raw
+    #[arg(long, ignore_case = true, value_parser = ["png", "jpg", "jpeg", "tif", "tiff", "exr", "webp", "npy", "csv", "json", "y4m", "raw"])]
+    pub format: Option<String>,
     /// Save only these outputs, or other Funcs, in --out-dir
     #[arg(long, value_name = "NAME", requires = "out_dir")]
     pub only: Vec<String>,

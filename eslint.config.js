@@ -8,4 +8,6 @@ export default [
   { files: ["www/**", "web/**", "core/**"], languageOptions: { globals: globals.browser } },
   // The tests run in Node.js, and hand some of their functions to the page.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["editors/**"], languageOptions: { globals: globals.node } },
+  { files: ["editors/**/*.js"], languageOptions: { sourceType: "commonjs" } },
 ];

@@ -13,7 +13,7 @@ use tintype_serve::Server;
 use crate::cases::{self, Coverage};
 use crate::shell::{self, Run, command};
 use crate::wasm::Profile;
-use crate::{package, platforms, setup, site, toolchain};
+use crate::{editors, package, platforms, setup, site, toolchain};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -23,6 +23,10 @@ pub enum Suite {
     Conformance,
     /// The Halide export against the conformance results, the oracle, and a trial of the benchmark
     Halide,
+    /// Video through the command line, beside FFmpeg
+    Video,
+    /// The language server through a client, and the VS Code extension
+    Editors,
     /// The commands in the manual's shell blocks
     Manual,
     /// Builds the targets of cargo-fuzz, and gives each an input
@@ -46,7 +50,7 @@ impl Suite {
     pub fn usual() -> Vec<Self> {
         let is_usual = |suite: &Self| match suite {
             Self::Nvrtc | Self::Amd => cfg!(target_os = "linux"),
-            Self::Manual | Self::Fuzz => cfg!(unix),
+            Self::Video | Self::Editors | Self::Manual | Self::Fuzz => cfg!(unix),
             Self::Cuda => false,
             _ => true,
         };
@@ -63,6 +67,8 @@ pub fn run(suites: &[Suite], coverage: Coverage) -> Result<()> {
             Suite::Rust => rust(),
             Suite::Conformance => conformance(coverage),
             Suite::Halide => halide(coverage),
+            Suite::Video => video(),
+            Suite::Editors => tintype().and_then(|binary| editors::test(&binary)),
             Suite::Manual => manual(),
             Suite::Fuzz => fuzz_targets(),
             Suite::Browser => browser(coverage),
@@ -162,7 +168,16 @@ fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str, c
     checker.arg("--").args(backend.split_whitespace()).args(flags.split_whitespace()).run_buffered()
 }
 
+fn video() -> Result<()> {
+    setup::ffmpeg()?;
+    setup::software_vulkan()?;
+    let (python, binary) = (setup::python()?, tintype()?);
+    command(&python, "-m unittest discover --start-directory tests/video").env("TINTYPE", &binary).run()?;
+    command(&python, "tests/bench/video.py --size 64x36 --frames 3 --repeats 1 --tintype").arg(binary).run()
+}
+
 fn manual() -> Result<()> {
+    setup::ffmpeg()?;
     setup::software_vulkan()?;
     command(setup::python()?, "tests/manual/shell.py").arg(tintype()?).run()
 }

@@ -3,6 +3,7 @@
 mod cases;
 mod checks;
 mod dist;
+mod editors;
 mod likeness;
 mod package;
 mod panics;
@@ -42,6 +43,8 @@ enum Task {
     },
     /// Build the npm package into target/npm/
     Package,
+    /// Package the VS Code extension into target/vsix/
+    Vsix,
     /// Build the archive of a release into target/dist/: the program, the site, the examples and the manual
     Dist,
     /// Time pipelines beside Halide, PyTorch and JAX, or with `cpu` the CPU back end; `--help` has the options
@@ -90,6 +93,7 @@ impl Task {
                 Ok(())
             }
             Task::Package => package::build().map(drop),
+            Task::Vsix => editors::package(),
             Task::Dist => dist::build(),
             Task::Bench { arguments } => bench(&arguments),
             Task::Test { suites, all_cases } => {
@@ -115,7 +119,12 @@ fn bench(arguments: &[String]) -> Result<()> {
         setup::software_vulkan()?;
         setup::scipy()?;
     }
-    command(setup::python()?, "tests/bench/bench.py").args(arguments).run()
+    match arguments.split_first() {
+        Some((task, options)) if task == "video" => {
+            command(setup::python()?, "tests/bench/video.py").args(options).run()
+        }
+        _ => command(setup::python()?, "tests/bench/bench.py").args(arguments).run(),
+    }
 }
 
 fn may_time_wasm(arguments: &[String]) -> bool {

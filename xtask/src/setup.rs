@@ -26,6 +26,13 @@ pub fn x_server() -> Result<()> {
     Ok(())
 }
 
+pub fn ffmpeg() -> Result<()> {
+    if which::which("ffmpeg").is_err() {
+        apt_install("FFmpeg", "ffmpeg")?;
+    }
+    Ok(())
+}
+
 /// The browser that `CHROMIUM` names, or else one on the `PATH`.
 pub fn chromium() -> Result<PathBuf> {
     browser("Chromium", &["chromium", "chromium-browser", "google-chrome"])
@@ -83,6 +90,14 @@ pub fn npm_packages() -> Result<()> {
     install_from("package-lock.json", &root().join("node_modules"), || {
         npm()?;
         command("npm", "ci --ignore-scripts").run()
+    })
+}
+
+/// The VS Code extension has packages of its own, since some of them go into the `.vsix`.
+pub fn extension_packages() -> Result<()> {
+    install_from("editors/vscode/package-lock.json", &root().join("editors/vscode/node_modules"), || {
+        npm()?;
+        command("npm", "ci --ignore-scripts --omit optional --prefix editors/vscode").run()
     })
 }
 

@@ -9,20 +9,31 @@
 //! | `complete`, `loops` | Completion; the loops that a directive can name |
 //! | `hover`, `facts` | Hover and go-to-definition; each Func's region and placement from a compilation |
 //! | `modules` | What an imported file offers, and its comments |
+//! | `workspace`, `references`, `schedule_words`, `rename` | Each name's definition across files, and renaming it |
+//! | `diagnose` | The errors that need no data |
 //! | `highlight` | Syntax highlighting and bracket matching |
 //! | `manual` | The descriptions of keywords and types |
 
 mod complete;
 mod context;
+mod diagnose;
 mod facts;
 mod highlight;
 mod hover;
 mod loops;
 mod manual;
 mod modules;
+mod references;
+mod rename;
+mod schedule_words;
+mod workspace;
 
 pub use complete::{Completion, CompletionKind, Completions, complete, filter_completions};
+pub use diagnose::diagnose;
 pub use facts::Facts;
 pub use highlight::{Highlight, Highlighting, has_unclosed};
 pub use hover::{Hover, definition, hover};
-pub use tintype_syntax::format;
+pub use references::{Place, name_at, references};
+pub use rename::{prepare_rename, rename};
+pub use tintype_syntax::{format, tokens};
+pub use workspace::Workspace;

@@ -6,6 +6,7 @@ mod diff;
 mod emit;
 mod fmt;
 mod info;
+mod lsp;
 mod run;
 mod serve;
 mod share;
@@ -25,6 +26,7 @@ use diff::DiffOptions;
 use emit::EmitOptions;
 use fmt::FmtOptions;
 use info::InfoOptions;
+use lsp::LspOptions;
 use run::RunOptions;
 use serve::ServeOptions;
 #[cfg(feature = "desktop")]
@@ -58,6 +60,8 @@ pub enum Command {
     Share(ShareOptions),
     /// Serve the playground to a browser on this machine
     Serve(ServeOptions),
+    /// Be a language server for an editor, on standard input and output
+    Lsp(LspOptions),
     /// Print a script that completes this program's commands and options in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -103,6 +107,8 @@ pub fn execute(command: &Command) -> u8 {
         Command::Info(options) => without_source(info::info(options)),
         Command::Completions { shell } => without_source(completions(*shell)),
         Command::Share(options) => with_source(&options.file, |source| share::share(source, options)),
+        Command::Lsp(_) => lsp::serve()
+            .map_or_else(|failure| Source::default().report(failure), |has_shut_down| (!has_shut_down).into()),
         Command::Serve(options) => without_source(serve::serve(options)),
     }
 }

@@ -4,7 +4,7 @@
 //! meets it, and for a user it becomes a warning that asks for a report, if another schedule compiles.
 
 use tintype_ir::diagnostic::{Diagnostic, DiagnosticKind};
-use tintype_ir::{Pipeline, WrittenSchedule};
+use tintype_ir::{Directive, DirectiveKind, Pipeline, WrittenSchedule};
 
 use crate::auto::Strategy;
 use crate::options::{Options, ScheduleChoice};
@@ -72,11 +72,32 @@ pub(crate) fn try_schedules<T: HasWarnings>(
     match (options.schedule, &pipeline.schedule) {
         (ScheduleChoice::File, Some(written)) => {
             let own = if written.auto { automatic(Some(written)) } else { run(Some(written), Scheduler::Defaults) };
+            let own = match tensor_cores(written).filter(|_| options.target.is_cpu()) {
+                Some(directive) => {
+                    or_else(own, &[DiagnosticKind::Limit], || without_tensor_cores(directive, automatic(None)))
+                }
+                None => own,
+            };
             work_around_bug(work_around_bug(own, || automatic(None)), naive)
         }
         (ScheduleChoice::Naive, _) => work_around_bug(naive(), || automatic(None)),
         _ => work_around_bug(automatic(None), naive),
     }
+}
+
+fn tensor_cores(written: &WrittenSchedule) -> Option<&Directive> {
+    written.directives.iter().find(|directive| matches!(directive.kind, DirectiveKind::GpuTensorCores { .. }))
+}
+
+/// A CPU runs any GPU's schedule. One for tensor cores inlines whole products, which no loops of a CPU would share.
+fn without_tensor_cores<T: HasWarnings>(
+    directive: &Directive,
+    automatic: Result<T, Diagnostic>,
+) -> Result<T, Diagnostic> {
+    let mut compiled = automatic?;
+    let message = "the CPU has no tensor cores, so the automatic schedule is used in place of the written one";
+    compiled.warnings_mut().push(Diagnostic::schedule(directive.span, message).into_warning());
+    Ok(compiled)
 }
 
 /// Tries `next` if `first` failed with an `expected` kind of error, or else as [`work_around_bug`] does.

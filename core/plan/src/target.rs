@@ -123,8 +123,14 @@ impl Target {
     };
 
     /// The `cpu` back end. It is the same on every machine and for any number of threads, so results are too.
-    pub const CPU: Self =
-        Self { limits: Limits::CPU, watchdog: Watchdog::NONE, cpu: Some(CpuProfile::TYPICAL), ..Self::DESKTOP };
+    pub const CPU: Self = Self {
+        limits: Limits::CPU,
+        watchdog: Watchdog::NONE,
+        // One core runs a workgroup's threads in order, so these round alike in every run.
+        capabilities: Capabilities { workgroup_float_atomics: true, ..Self::DESKTOP.capabilities },
+        cpu: Some(CpuProfile::TYPICAL),
+        ..Self::DESKTOP
+    };
 
     pub const fn is_cpu(&self) -> bool {
         self.cpu.is_some()

@@ -48,6 +48,14 @@ pub struct CostModel {
     code_size_weight: f32,
 }
 
+/// Scales each coefficient by a pseudo-random factor between 1/2.5 and 2.5.
+pub(super) fn perturb(mut state: u32, coefficients: &mut [&mut f32]) {
+    for coefficient in coefficients {
+        state = state.wrapping_mul(0x2c92_77b5).wrapping_add(0xac56_4b05).rotate_left(15);
+        **coefficient *= 2.5f32.powf((state >> 8) as f32 / (1 << 23) as f32 - 1.0);
+    }
+}
+
 impl CostModel {
     pub fn new(target: &Target) -> Self {
         Self {
@@ -64,25 +72,25 @@ impl CostModel {
         Self { weights, ..self }
     }
 
-    /// The same model, with each main coefficient scaled by a pseudo-random factor between 1/2.5 and 2.5.
+    /// The same model, with each main coefficient [perturbed](perturb).
     #[must_use]
     pub fn perturbed(mut self, seed: u32) -> Self {
-        let (mut state, weights) = (seed, &mut self.weights);
-        for coefficient in [
-            &mut weights.issue,
-            &mut weights.global_transaction,
-            &mut weights.workgroup_transaction,
-            &mut weights.cached_byte,
-            &mut weights.memory_byte,
-            &mut weights.memory_latency,
-            &mut weights.barrier,
-            &mut weights.registers_per_value,
-            &mut self.code_size_weight,
-            &mut weights.dispatch,
-        ] {
-            state = state.wrapping_mul(0x2c92_77b5).wrapping_add(0xac56_4b05).rotate_left(15);
-            *coefficient *= 2.5f32.powf((state >> 8) as f32 / (1 << 23) as f32 - 1.0);
-        }
+        let weights = &mut self.weights;
+        perturb(
+            seed,
+            &mut [
+                &mut weights.issue,
+                &mut weights.global_transaction,
+                &mut weights.workgroup_transaction,
+                &mut weights.cached_byte,
+                &mut weights.memory_byte,
+                &mut weights.memory_latency,
+                &mut weights.barrier,
+                &mut weights.registers_per_value,
+                &mut self.code_size_weight,
+                &mut weights.dispatch,
+            ],
+        );
         // Tuning may trade some compile time for speed, but not without bound.
         self.code_size_weight = self.code_size_weight.max(0.7 * CODE_SIZE_WEIGHT);
         self

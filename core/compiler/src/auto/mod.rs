@@ -15,7 +15,7 @@
 //! | Keep only a strip of an all-pairs Func that is stored | `strips` |
 //! | Emit the directives | `emit`, `loops` |
 //!
-//! `variants` offers the neighbouring schedules to the autotuner.
+//! For a CPU, `cpu` takes the place of most of that. `variants` offers the neighbouring schedules to the autotuner.
 
 mod access;
 mod alignment;
@@ -27,6 +27,7 @@ mod coefficients;
 mod constants;
 mod cost_model;
 mod coupled;
+mod cpu;
 mod emit;
 mod features;
 mod footprint;
@@ -81,6 +82,10 @@ pub(crate) fn complete(
     target: &Target,
     strategy: Strategy,
 ) -> Result<(Schedule, Regions), Diagnostic> {
+    if target.is_cpu() {
+        let space = cpu::SearchSpace::new(schedule, regions, target, strategy)?;
+        return space.apply(&space.choose(0));
+    }
     let (space, choices) = SearchSpace::new(schedule, regions, target, strategy)?.settle();
     space.apply(&choices)
 }

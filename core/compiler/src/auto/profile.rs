@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tintype_ir::bounds::{IntervalAnalysis, Regions};
 use tintype_ir::interval::{Interval, Region};
-use tintype_ir::{BinaryOp, Driver, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryOp};
+use tintype_ir::{BinaryOp, Driver, ExprId, ExprKind, Exprs, FuncId, Reduction, Source, Type, UnaryMath, UnaryOp};
 
 use super::access::{Access, AccessAnalysis, Mask};
 use super::constants::{ConstantFolder, is_foldable_param};
@@ -29,6 +29,7 @@ pub struct Operations {
 }
 
 /// One step of a stage, with its reductions unrolled.
+#[derive(Default)]
 pub struct StageProfile {
     pub accesses: Vec<Access>,
     pub operations: Vec<Operations>,
@@ -70,7 +71,7 @@ impl StageProfile {
 }
 
 /// By Func. `order` has the needed ones, producers first.
-pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec<Profile> {
+pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId], is_cpu: bool) -> Vec<Profile> {
     let (mut folder, mut intervals) =
         (ConstantFolder::new(schedule), IntervalAnalysis::new(&schedule.pipeline, &schedule.arguments));
     let mut sampler = Sampler::new(schedule);
@@ -98,7 +99,7 @@ pub fn profiles(schedule: &Schedule, regions: &Regions, order: &[FuncId]) -> Vec
                 locals: FxHashMap::default(),
                 accesses: vec![],
             };
-            let summary = profile_stage(analysis, regions, (func, stage), &mut profile);
+            let summary = profile_stage(analysis, regions, (func, stage), &mut profile, is_cpu);
             profile.stages.push(summary);
         }
         for summary in &mut profile.stages {
@@ -120,6 +121,7 @@ fn profile_stage(
     regions: &Regions,
     (func, stage): (FuncId, usize),
     profile: &mut Profile,
+    is_cpu: bool,
 ) -> StageProfile {
     let schedule = analysis.schedule;
     let (exprs, stage) = (&schedule.pipeline.exprs, &schedule.func(func).stages[stage]);
@@ -194,6 +196,7 @@ fn profile_stage(
             ExprKind::Call { .. } | ExprKind::Const(_) | ExprKind::Size(_) | ExprKind::Var(_) | ExprKind::Local(_) => {
                 continue;
             }
+            _ if is_cpu && let Some(cost) = cpu_cost(exprs, node, data) => cost,
             ExprKind::Select { condition: choice, .. } | ExprKind::Mux { index: choice, .. } if !is_data[&choice] => {
                 INDEX
             }
@@ -248,6 +251,35 @@ fn cost(exprs: &Exprs, node: ExprId, is_data: impl Fn(ExprId) -> bool) -> f32 {
         ExprKind::Mux { ref arms, .. } => INTEGER * (arms.len() - 1) as f32,
         _ => INTEGER,
     }
+}
+
+/// The cost on a CPU, where that isn't as on a GPU. An operation that `is_data` is no part of an index.
+fn cpu_cost(exprs: &Exprs, node: ExprId, is_data: bool) -> Option<f32> {
+    let is_variable = |expr: ExprId| !exprs[expr].free_vars.is_empty();
+    let cost = match exprs[node].kind {
+        _ if !is_variable(node) => return None,
+        ExprKind::Unary(UnaryOp::Math(function), _) if function.is_rounding() => 1.0,
+        ExprKind::Unary(UnaryOp::Math(UnaryMath::Sqrt), _) => 8.0,
+        ExprKind::Unary(UnaryOp::Math(_), _) => 20.0,
+        ExprKind::Binary(BinaryOp::Math(_), ..) => 40.0,
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, by) => match exprs[node].ty.is_float() {
+            true => 8.0,
+            false if is_variable(by) => 30.0,
+            false => {
+                if is_data {
+                    3.0
+                } else {
+                    1.0
+                }
+            }
+        },
+        ExprKind::Cast(operand) if exprs[operand].ty.is_float() != exprs[node].ty.is_float() => 1.5,
+        ExprKind::Binary(BinaryOp::Mul, ..) if is_data && !exprs[node].ty.is_float() => 1.0,
+        ExprKind::Binary(BinaryOp::Xor | BinaryOp::And | BinaryOp::Or | BinaryOp::Shl | BinaryOp::Shr, ..) => 1.0,
+        ExprKind::Select { .. } => 1.0,
+        _ => return None,
+    };
+    Some(if exprs[node].ty.is_64_bit() { 4.0 * cost } else { cost })
 }
 
 /// Whether a reduction over two loops has no weights, or ones that are a product of a row's and a column's.

@@ -13,6 +13,10 @@ use super::{PlacedSchedule, Schedule, SiteKey, StageScheduler};
 const DEFAULT_THREADS: i64 = 128;
 /// A warp along the innermost loop makes accesses coalesce.
 const DEFAULT_WIDTH: i64 = 32;
+/// On a CPU: the lanes in a row, and in a task. A loop of fewer steps than the last makes poor lanes.
+const CPU_WIDTH: i64 = 512;
+const CPU_THREADS: i64 = 4096;
+const CPU_MIN_LANES: i64 = 16;
 /// The most elements that a thread takes on just to own whole words.
 const MAX_WORD_TILE_ELEMENTS: i64 = 64;
 
@@ -175,7 +179,7 @@ fn map_by_default(
         |&&axis: &&AxisId| placed.sites[&key(axis)].computed.iter().any(|&producer| has_threads(placed, producer));
     let shared_host = hosts.iter().find(hosts_threads).map(|&axis| nest.position(axis));
 
-    if stage == 0 && hosts.is_empty() && nest.written_at.is_none() {
+    if stage == 0 && hosts.is_empty() && nest.written_at.is_none() && !target.is_cpu() {
         // Threads that shared a word of narrow elements would have to store atomically.
         let extents: Vec<i64> = placed.regions(func).stored.iter().map(|range| range.extent()).collect();
         let tile = word_aligned_tile(&placed.schedule, func, &extents);
@@ -187,6 +191,9 @@ fn map_by_default(
     let mut candidates = parallel_candidates(nest);
     // A loop of one iteration stays serial: as a block loop it would hoist its producers out of the threads.
     candidates.retain(|&axis| extents[axis.index()] > 1 && !sliding.contains(&key(axis)));
+    if target.is_cpu() && hosts.is_empty() {
+        candidates.drain(..candidates.iter().position(|axis| extents[axis.index()] >= CPU_MIN_LANES).unwrap_or(0));
+    }
     let (mut inside, outside): (Vec<AxisId>, Vec<AxisId>) =
         candidates.into_iter().partition(|&axis| nest.position(axis) < outermost_host);
     inside.retain(|&axis| shared_host.is_none_or(|host| nest.position(axis) < host));
@@ -199,7 +206,8 @@ fn map_by_default(
         (inside, LoopKind::Serial)
     };
     let lengths: Vec<i64> = threaded.iter().map(|axis| extents[axis.index()]).collect();
-    let shape = thread_shape(&lengths, DEFAULT_WIDTH, DEFAULT_THREADS, target);
+    let (width, threads) = if target.is_cpu() { (CPU_WIDTH, CPU_THREADS) } else { (DEFAULT_WIDTH, DEFAULT_THREADS) };
+    let shape = thread_shape(&lengths, width, threads, target);
     for (old, new) in threaded.iter().zip(distribute(scheduler, &threaded, &shape, outer_kind)?) {
         if let Some(site) = placed.sites.remove(&key(*old)) {
             placed.sites.insert(key(new), site);

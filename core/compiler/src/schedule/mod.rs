@@ -92,7 +92,7 @@ impl LoopLevel {
         }
     }
 
-    fn store_directive(&self) -> DirectiveKind {
+    pub(crate) fn store_directive(&self) -> DirectiveKind {
         match self {
             Self::Inline => unreachable!("no directive stores a Func inline"),
             Self::Root => DirectiveKind::StoreRoot,

@@ -6,6 +6,7 @@ mod capacity;
 mod cases;
 mod conformance;
 mod cpu_memory;
+mod cpu_schedules;
 mod cuda;
 mod directives;
 mod doubles;

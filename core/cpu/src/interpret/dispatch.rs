@@ -4,7 +4,7 @@
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use tintype_ir::FuncId;
-use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Plan, Shuffle, Space, Stmt, Value, ValueId, Word};
+use tintype_plan::{AtomicOp, Binary, Kernel, MemoryId, Op, Shuffle, Space, Stmt, Value, ValueId, Verified, Word};
 
 use super::Traffic;
 use super::fault::{Fallible, Fault, FaultKind};
@@ -17,7 +17,7 @@ use super::shadow::ShadowWord;
 pub type Evaluations = FxHashMap<(FuncId, u32), u64>;
 
 pub fn run(
-    plan: &Plan,
+    plan: &Verified,
     kernel: &Kernel,
     params: &[u32],
     buffers: &mut [Vec<ShadowWord>],

@@ -4,7 +4,7 @@
 //! load from such a buffer may be for the thread's own element, so it is no race in itself: the bytes that other
 //! threads change are read as undefined.
 
-use tintype_plan::{Kernel, Memory, Narrow, Plan, Role, Shape, Space};
+use tintype_plan::{Kernel, Memory, Narrow, Role, Shape, Space, Verified};
 
 use super::fault::{Fallible, Fault, FaultKind};
 use super::race::{Access, RaceDetector};
@@ -29,7 +29,7 @@ pub struct CheckedMemory<'a> {
     memory: &'a Memory,
     /// For private memory, each thread's copy in turn. Narrow elements are packed, as in a buffer.
     pub cells: Vec<ShadowWord>,
-    /// By word, for workgroup memory only.
+    /// By word, for a GPU's workgroup memory only.
     is_written: Vec<bool>,
     /// `None` where threads can't race.
     races: Option<RaceDetector>,
@@ -40,7 +40,7 @@ pub struct CheckedMemory<'a> {
 
 impl<'a> CheckedMemory<'a> {
     /// Takes the contents of a global memory from `buffers`, until [`close`](Self::close).
-    pub fn open(plan: &Plan, kernel: &Kernel, memory: &'a Memory, buffers: &mut [Vec<ShadowWord>]) -> Self {
+    pub fn open(plan: &Verified, kernel: &Kernel, memory: &'a Memory, buffers: &mut [Vec<ShadowWord>]) -> Self {
         let (words, threads) = (memory.words as usize, kernel.workgroup_threads() as usize);
         let (cells, contended, is_log) = match memory.space {
             Space::Global { buffer, writable } => {
@@ -52,7 +52,9 @@ impl<'a> CheckedMemory<'a> {
         let detector = || RaceDetector::new(words * locations_per_word(memory));
         let is_ordered_buffer = contended && kernel.barriers_order_buffers && memory.space != Space::Workgroup;
         let (races, workgroup_races) = (contended.then(detector), is_ordered_buffer.then(detector));
-        let is_written = vec![false; if memory.space == Space::Workgroup { words } else { 0 }];
+        // A CPU may read what a tile lacks, as long as nothing that is needed depends on it.
+        let must_be_written = memory.space == Space::Workgroup && !plan.target().is_cpu();
+        let is_written = vec![false; if must_be_written { words } else { 0 }];
         Self { memory, cells, is_written, races, workgroup_races, is_log }
     }
 

@@ -65,7 +65,7 @@ pub fn run_within(plan: &Verified, shape: &RunShape, params: &[Scalar], inputs: 
 }
 
 fn execute(
-    plan: &Plan,
+    plan: &Verified,
     shape: &RunShape,
     params: &[Scalar],
     inputs: &[&Array],

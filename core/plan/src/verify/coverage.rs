@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tintype_ir::interval::Interval;
 
-use crate::{Binary, Kernel, MatrixStmt, MemoryId, Op, Stmt, Unary, Value, ValueId, Word, fold};
+use crate::{Binary, Kernel, MatrixStmt, MemoryId, Op, Stmt, Target, Unary, Value, ValueId, Word, fold};
 
 /// These bound the work on a kernel. Past them, nothing is proved.
 const MAX_BOXES: usize = 64;
@@ -26,6 +26,12 @@ pub struct Coverage {
     pub unproved: Vec<MemoryId>,
     /// A box around the middle of the grid in which all are proved.
     pub interior: Option<WorkgroupBox>,
+}
+
+/// A CPU's tiles are too large to follow word by word. They need no proof, since its executor keeps in them only zeros
+/// and what the same kernel wrote.
+pub fn analyse_for(kernel: &Kernel, target: &Target) -> Coverage {
+    if target.is_cpu() { Coverage::default() } else { analyse(kernel) }
 }
 
 /// `kernel` must be well formed, so that its barriers are in uniform control flow.

@@ -63,7 +63,7 @@ pub fn verify(plan: Plan, target: &Target) -> Result<Verified, Violation> {
     ExceedsTarget.of(limits::check_memory(&plan, &target.limits))?;
     for kernel in &plan.kernels {
         ExceedsTarget.of(in_kernel(kernel, limits::check_loop_iterations(kernel, &target.quirks)))?;
-        Unproved.of(in_kernel(kernel, prove(&plan, kernel)))?;
+        Unproved.of(in_kernel(kernel, prove(&plan, kernel, target)))?;
     }
     Ok(Verified { plan, target: *target })
 }
@@ -80,7 +80,7 @@ pub fn harden(mut plan: Plan, target: &Target) -> Result<Verified, Diagnostic> {
         if !unproved.is_empty() {
             repair::clamp(kernel, &unproved);
         }
-        let coverage = coverage::analyse(kernel);
+        let coverage = coverage::analyse_for(kernel, target);
         if !coverage.unproved.is_empty() {
             repair::zero(kernel, coverage);
         } else if unproved.is_empty() {
@@ -93,7 +93,7 @@ pub fn harden(mut plan: Plan, target: &Target) -> Result<Verified, Diagnostic> {
         }
         let kernel = &plan.kernels[index];
         check_kernel(&plan, kernel, target).map_err(Diagnostic::bug)?;
-        in_kernel(kernel, prove(&plan, kernel)).map_err(Diagnostic::bug)?;
+        in_kernel(kernel, prove(&plan, kernel, target)).map_err(Diagnostic::bug)?;
     }
     Ok(Verified { plan, target: *target })
 }
@@ -128,7 +128,7 @@ fn check_kernel(plan: &Plan, kernel: &Kernel, target: &Target) -> Result<(), Vio
     ExceedsTarget.of(in_kernel(kernel, limits::check_capabilities(kernel, &target.capabilities)))
 }
 
-fn prove(plan: &Plan, kernel: &Kernel) -> Check {
+fn prove(plan: &Plan, kernel: &Kernel, target: &Target) -> Check {
     if let Some(&(_, Obligation { allowed, purpose, .. })) = ranges::unproved(plan, kernel).first() {
         return Err(match purpose {
             Purpose::Index(memory) => {
@@ -138,7 +138,7 @@ fn prove(plan: &Plan, kernel: &Kernel) -> Check {
             Purpose::ShiftCount => "a shift count may be over 31".into(),
         });
     }
-    match coverage::analyse(kernel).unproved.first() {
+    match coverage::analyse_for(kernel, target).unproved.first() {
         Some(&memory) => Err(format!("`{}` may be read before it is all written", kernel.memories[memory].name)),
         None => Ok(()),
     }

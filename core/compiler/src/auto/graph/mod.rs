@@ -88,7 +88,7 @@ impl Graph {
     pub fn new(schedule: &Schedule, regions: &Regions, pinned: &FxHashSet<FuncId>, target: &Target) -> Self {
         let mut order = schedule.pipeline.realization_order();
         order.retain(|&func| regions.get(func).is_some());
-        let profiles = profiles(schedule, regions, &order);
+        let profiles = profiles(schedule, regions, &order, target.is_cpu());
         let mut nodes: Vec<Node> = profiles.iter().map(|_| Node::default()).collect();
         let origins = || schedule.pipeline.funcs.indices().filter_map(|func| schedule.of(func).origin);
         let (mut wrapped, mut parents) = (FxHashSet::default(), FxHashSet::default());

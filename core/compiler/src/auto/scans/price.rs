@@ -83,7 +83,7 @@ impl<'a> Pricing<'a> {
     pub fn new(schedule: &Schedule, regions: &Regions, target: &'a Target) -> Self {
         let mut order = schedule.pipeline.realization_order();
         order.retain(|&func| regions.get(func).is_some());
-        let profiles = profiles(schedule, regions, &order);
+        let profiles = profiles(schedule, regions, &order, false);
         let mut source_bytes = vec![0.0; profiles.len()];
         for &func in &order {
             let profile = &profiles[func.index()];

@@ -28,7 +28,7 @@ impl Workload {
     pub fn of(schedule: &Schedule, regions: &Regions) -> Self {
         let mut order = schedule.pipeline.realization_order();
         order.retain(|&func| regions.get(func).is_some());
-        let profiles = profiles(schedule, regions, &order);
+        let profiles = profiles(schedule, regions, &order, false);
         let mut costs = vec![PointCost::default(); profiles.len()];
         for func in order {
             let profile = &profiles[func.index()];

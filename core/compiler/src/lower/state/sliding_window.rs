@@ -1,6 +1,7 @@
 //! Sliding windows: a Func that is stored outside the loop that it is computed at skips the points that it still holds.
 //!
 //! The window's bounds are tracked at run time, in private memory, so it may move in any direction and by any amount.
+//! Private memory is a vector on a CPU, so there a window that one loop moves is worked out from that loop's index.
 
 use tintype_ir::{Func, FuncId};
 use tintype_plan::{Binary, MemoryId, Space, Unary, ValueId, Word};
@@ -24,6 +25,18 @@ impl Window {
     pub fn after(ranges: &[DimensionRange], is_filled: ValueId) -> Self {
         let bounds = ranges.iter().enumerate().filter_map(|(dimension, range)| Some((dimension, range.footprint?)));
         Self { is_filled, bounds: bounds.collect() }
+    }
+
+    /// What an iteration over `before` leaves for one over `ranges`, without the dimensions in which the two agree.
+    pub fn between(before: &[DimensionRange], ranges: &[DimensionRange], is_filled: ValueId) -> Self {
+        let mut window = Self::after(before, is_filled);
+        let ends = |interval: SymbolicInterval| [interval.lo, interval.hi];
+        window.bounds.retain(|&(dimension, held)| ranges[dimension].footprint.map(ends) != Some(ends(held)));
+        window
+    }
+
+    pub fn moves_along(&self) -> impl Iterator<Item = usize> {
+        self.bounds.iter().map(|&(dimension, _)| dimension)
     }
 
     /// Declares the variables that track the window of `func`: a flag, then two ends for each dimension.

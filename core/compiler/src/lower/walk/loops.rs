@@ -111,7 +111,14 @@ impl Lowerer<'_> {
         let counts_down = self.cx.placed.scans(cursor.func, cursor.stage).is_some_and(|scans| scans.counts_down(axis));
         cursor
             .bind(axis, if counts_down { self.build.scale_and_offset(index, -1, i64::from(count) - 1) } else { index });
-        self.guarded_body(cursor, axis, remaining, |_| is_per_thread)?;
+        match self.lacks_row(cursor, remaining) {
+            Some(is_new) => {
+                let window = cursor.window.take();
+                self.if_then(is_new, |this| this.guarded_body(cursor, axis, remaining, |_| is_per_thread))?;
+                cursor.window = window;
+            }
+            None => self.guarded_body(cursor, axis, remaining, |_| is_per_thread)?,
+        }
         self.build.close_loop();
         let last = self.build.int(count.into());
         if is_peeled {
@@ -119,6 +126,19 @@ impl Lowerer<'_> {
             self.guarded_body(cursor, axis, remaining, |_| true)?;
         }
         Ok(())
+    }
+
+    /// On a CPU, once a sliding Func's loops fix each coordinate along which its window moves: the condition that the
+    /// window lacks those. The points inside then need no test, and share their work.
+    fn lacks_row(&mut self, cursor: &Cursor, remaining: usize) -> Option<ValueId> {
+        let has_producers = self.cx.placed.sites.contains_key(&cursor.site(Some(cursor.nest.loops[remaining - 1])));
+        let is_plain =
+            !has_producers && !self.workgroup.is_per_thread() && self.cx.pipeline.funcs[cursor.func].stages.len() == 1;
+        let window = cursor.window.as_ref().filter(|_| self.cx.target.is_cpu() && is_plain)?;
+        let axes = cursor.axis_intervals(&mut self.build, false);
+        let variables = cursor.variables(&mut self.build, &axes, false);
+        window.moves_along().all(|dimension| variables[dimension].1.as_point().is_some()).then_some(())?;
+        Some(window.lacks(&mut self.build, |dimension| variables[dimension].1.lo))
     }
 
     /// Independent iterations stay in one block, so that they share subexpressions. Only their stores are guarded.

@@ -186,10 +186,10 @@ impl<'a> Lowerer<'a> {
             self.workgroup.start(&mut self.build, self.assumptions, self.cx.target, &cursor);
             self.enter_guests()?;
             self.if_then(is_active, |this| {
-                this.realize_producers(&cursor, None)?;
+                this.realize_producers(&mut cursor, None)?;
                 this.lower_stage(&mut cursor)?;
                 std::mem::take(&mut this.guests).into_iter().try_for_each(|mut guest| {
-                    this.realize_producers(&guest, None)?;
+                    this.realize_producers(&mut guest, None)?;
                     this.lower_stage(&mut guest)
                 })
             })?;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use tintype_ir::FuncId;
 use tintype_ir::diagnostic::Diagnostic;
-use tintype_plan::{MemoryId, ValueId};
+use tintype_plan::{Binary, MemoryId, ValueId};
 
 use super::Lowerer;
 use super::footprint::{Footprint, Footprints};
@@ -20,9 +20,18 @@ use crate::lower::storage::{Storage, StoredRange};
 use crate::schedule::Schedule;
 use crate::schedule::nest::AxisId;
 
+/// The iteration of a loop before the one in hand.
+struct PreviousIteration {
+    /// The Funcs that slide along just this loop.
+    funcs: Vec<FuncId>,
+    /// With the tails, and exact.
+    footprints: [Footprints; 2],
+    has_run: ValueId,
+}
+
 impl Lowerer<'_> {
     /// Allocates and computes whatever is placed at the start of a loop's body. False if nothing is.
-    pub(super) fn realize_producers(&mut self, cursor: &Cursor, axis: Option<AxisId>) -> Lowered<bool> {
+    pub(super) fn realize_producers(&mut self, cursor: &mut Cursor, axis: Option<AxisId>) -> Lowered<bool> {
         let Context { placed, analysis, .. } = self.cx;
         let Some(site) = placed.sites.get(&cursor.site(axis)) else { return Ok(false) };
         // The thread loops have seen to the scans.
@@ -35,6 +44,8 @@ impl Lowerer<'_> {
         let exact: Vec<FuncId> = site.computed.iter().copied().filter(needs_exact).collect();
         let exact_footprints =
             if exact.is_empty() { Footprints::default() } else { self.footprints(cursor, &exact, true)? };
+
+        let previous = self.previous_iteration(cursor, axis, &in_kernel, &exact)?;
 
         for func in site.stored.iter().filter(|func| in_kernel.contains(func)) {
             if let Some(footprint) = footprints.get(func) {
@@ -55,7 +66,8 @@ impl Lowerer<'_> {
             if self.is_shared(func) {
                 self.produce_shared(cursor, func, footprint)?;
             } else {
-                self.produce(cursor, func, footprint, exact_footprints.get(&func).filter(|_| exact.contains(&func)))?;
+                let exact = exact_footprints.get(&func).filter(|_| exact.contains(&func));
+                self.produce(cursor, func, footprint, exact, previous.as_ref())?;
             }
             if placed.schedule.of(func).prefetched_at().is_some() && !self.cx.target.is_cpu() {
                 let name = analysis.debug_name(func).clone();
@@ -66,16 +78,57 @@ impl Lowerer<'_> {
         Ok(true)
     }
 
-    fn produce(&mut self, cursor: &Cursor, func: FuncId, footprint: &Footprint, exact: Option<&Footprint>) -> Lowered {
+    /// On a CPU: what the last iteration of the loop `axis` computed of the Funcs that are stored just outside it.
+    fn previous_iteration(
+        &mut self,
+        cursor: &mut Cursor,
+        axis: Option<AxisId>,
+        producers: &[FuncId],
+        exact: &[FuncId],
+    ) -> Lowered<Option<PreviousIteration>> {
+        let (placed, nest) = (self.cx.placed, cursor.nest);
+        let Some((axis, index)) = axis.and_then(|axis| Some((axis, cursor.index(axis)?))) else { return Ok(None) };
+        let outside =
+            nest.loops.get(nest.position(axis) + 1).and_then(|&outer| placed.sites.get(&cursor.site(Some(outer))));
+        let funcs = outside.map_or(Vec::new(), |site| site.stored.clone());
+        // Otherwise an iteration may be skipped, or come from another dispatch.
+        let is_plain = !self.workgroup.is_per_thread()
+            && cursor.window.is_none()
+            && nest.dispatched == 0
+            && nest.wavefront.is_none()
+            && !placed.hosts_scans(cursor.func);
+        if !self.cx.target.is_cpu() || funcs.is_empty() || !is_plain {
+            return Ok(None);
+        }
+        cursor.bind(axis, self.build.offset(index, -1));
+        let footprints = [self.footprints(cursor, producers, false)?, self.footprints(cursor, exact, true)?];
+        let was_needed = cursor.any_point(&mut self.build, |_| true);
+        cursor.bind(axis, index);
+        let is_later = self.build.binary_imm(Binary::Ne, index, 0);
+        Ok(Some(PreviousIteration { funcs, footprints, has_run: self.build.and(is_later, was_needed) }))
+    }
+
+    fn produce(
+        &mut self,
+        cursor: &Cursor,
+        func: FuncId,
+        footprint: &Footprint,
+        exact: Option<&Footprint>,
+        previous: Option<&PreviousIteration>,
+    ) -> Lowered {
         let (ranges, slides) =
             (self.realization_ranges(func, Some(footprint), exact), self.cx.placed.placement(func).slides());
         if !slides {
             self.allocate_ranges(func, &ranges)?;
         }
         self.calls.invalidate_realizations();
+        let previous = previous.filter(|previous| previous.funcs.contains(&func)).map(|previous| {
+            let [footprint, exact] = previous.footprints.each_ref().map(|footprints| footprints.get(&func));
+            Window::between(&self.realization_ranges(func, footprint, exact), &ranges, previous.has_run)
+        });
         let is_needed = cursor.any_point(&mut self.build, |_| exact.is_some());
         self.if_then(is_needed, |this| {
-            let window = slides.then(|| this.slide_window(func, &ranges)).transpose()?;
+            let window = slides.then(|| this.slide_window(func, &ranges, previous)).transpose()?;
             this.lower_stages(func, &ranges, window)
         })
     }
@@ -137,9 +190,12 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    /// Moves the window to `ranges`, and gives where it was.
-    fn slide_window(&mut self, func: FuncId, ranges: &[DimensionRange]) -> Lowered<Window> {
+    /// Moves the window to `ranges`, and gives where it was, unless that is `known`.
+    fn slide_window(&mut self, func: FuncId, ranges: &[DimensionRange], known: Option<Window>) -> Lowered<Window> {
         self.assumptions.require_window(func, ranges.iter().map(|range| range.count))?;
+        if let Some(window) = known {
+            return Ok(window);
+        }
         let bounds = self.window_bounds(func);
         Ok(Window::slide(&mut self.build, bounds, ranges))
     }

@@ -42,6 +42,10 @@ class Streams(Case):
         original = ffmpeg("-f lavfi -i testsrc2=size=64x48 -frames:v 12 -f rawvideo -")
         self.assertEqual(ffmpeg(f"-i {self.folder}/out.mkv -f rawvideo -"), original)
 
+    def test_pipes_by_other_names(self) -> None:
+        self.assertEqual(levels(self.finish(NEGATIVE, "--in /dev/stdin --out /dev/stdout", grey_clip(5)).stdout), [250])
+        self.finish(NEGATIVE, "--in /dev/stdin --out -", grey_clip(5), 2, "--format y4m")
+
     def test_tags_pass_through_and_the_size_is_the_outputs(self) -> None:
         stream = grey_clip(1, tags="W4 H2 F24000:1001 Ip A10:11 Cmono XMINE=é").replace(b"FRAME", b"FRAME Xa")
         tags, _ = split(self.filter(NEGATIVE.replace("out[W, H]", "out[W / 2, H]"), stream), 4)

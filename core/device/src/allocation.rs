@@ -102,6 +102,14 @@ impl Allocation {
         self.read(executor, action, layout.bytes_through(corner), |packed| layout.unpack_corner(packed, corner)).await
     }
 
+    /// Reads back an array whose layout has no padding, into the memory of `array`.
+    pub async fn download_over(&self, executor: &Executor, action: &str, array: &mut Array) -> Result<(), Diagnostic> {
+        executor.count(|activity| activity.downloads += 1);
+        let bytes = array.bytes_mut();
+        let length = bytes.len() as u64;
+        executor.backend().read(action, self.memory(), length, &mut |contents| bytes.copy_from_slice(contents)).await
+    }
+
     /// Reads back one part of an array with this `layout` into `whole`, which the first part creates.
     pub async fn download(
         &self,

@@ -173,14 +173,19 @@ impl CoherentBuffer {
 
     /// The newest contents, downloaded if need be.
     pub async fn on_host(&self) -> Result<Arc<Array>, Diagnostic> {
-        let (DeviceCopy { executor, array }, version) = {
+        let (DeviceCopy { executor, array }, version, stale) = {
             let mut state = self.consistent_state()?;
             match state.device.clone().filter(|_| state.dirty.device) {
-                Some(copy) => (copy, state.version),
+                // Fresh memory for each frame of a video would cost more in page faults than the copy does.
+                Some(copy) => (copy, state.version, state.host.take_if(|host| Arc::strong_count(host) == 1)),
                 None => return self.host_contents(&mut state),
             }
         };
-        let contents = Arc::new(array.download(&executor, &format!("give back {}", self.description())).await?);
+        let contents = Arc::new(
+            array
+                .download(&executor, &format!("give back {}", self.description()), stale.and_then(Arc::into_inner))
+                .await?,
+        );
         let mut state = self.state();
         if state.version == version {
             (state.host, state.dirty) = (Some(Arc::clone(&contents)), Dirty::NEITHER);

@@ -124,18 +124,30 @@ impl DeviceArray {
         }
     }
 
-    pub(crate) async fn download(&self, executor: &Executor, action: &str) -> Result<Array, Diagnostic> {
+    /// `stale` is an earlier array of its type and extents, whose memory it may use again.
+    pub(crate) async fn download(
+        &self,
+        executor: &Executor,
+        action: &str,
+        stale: Option<Array>,
+    ) -> Result<Array, Diagnostic> {
+        let stale = stale.filter(|stale| self.parts.len() == 1 && stale.bytes().len() as u64 == self.layout.bytes());
         // Taken out meanwhile, since a download that fails or is cancelled may leave it mapped.
         let spare = lock(&self.readback).take();
         let largest = self.parts.iter().map(|(part, _)| part.layout.bytes()).max().unwrap_or(0);
         let label = self.parts[0].1.label();
         let allocate = || spare.unwrap_or_else(|| Allocation::new(executor, label, largest, Usage::Readback));
-        let (readback, mut contents) = (executor.guard(action, allocate).await?, None);
+        let (readback, mut contents) = (executor.guard(action, allocate).await?, stale);
         for (part, allocation) in &self.parts {
             let mut commands = Vec::from_iter(self.before_reading());
             commands.push(allocation.copy_to(&readback, part.layout.bytes()));
             executor.submit(action, &commands).await?;
-            readback.download(executor, action, part, &self.layout, &mut contents).await?;
+            match &mut contents {
+                Some(whole) if self.parts.len() == 1 => {
+                    readback.download_over(executor, action, whole).await?;
+                }
+                _ => readback.download(executor, action, part, &self.layout, &mut contents).await?,
+            }
         }
         *lock(&self.readback) = Some(readback);
         Ok(contents.expect("it has at least one part"))

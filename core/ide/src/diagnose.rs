@@ -51,5 +51,7 @@ fn bounds_error(pipeline: &Pipeline, template: Option<SourceMap>) -> Option<Diag
     inputs.iter().find(|input| pipeline.sizes.iter().all(|size| has_size(input, &size.name)))?;
     let error = trial(TRIAL_SIZES[0]).filter(|error| error.kind == DiagnosticKind::OutOfBounds)?;
     trial(TRIAL_SIZES[1]).filter(|other| (other.kind, other.span) == (error.kind, error.span))?;
+    // A size may be meant to be small, as a count of channels is.
+    trial(1)?;
     Some(error.into_warning().hint(format!("this was found with every size at {}", TRIAL_SIZES[0])))
 }

@@ -41,6 +41,7 @@ test("it finds faults of schedules, bounds and libraries, and none in the exampl
   assert.deepEqual(await codes("f(x) = x\noutput f[4]\nschedule { f.unroll(y) }"), [["schedule", 1]]);
   assert.deepEqual(await codes("input v: u8[4]\nf(x) = v(x + 1)\noutput f[4]"), [["out_of_bounds", 1]]);
   assert.deepEqual(await codes("input v: u8[N]\nf(x) = v(x + 1)\noutput f[N]"), [["out_of_bounds", 2]]);
+  assert.deepEqual(await codes("input v: u8[C]\ninput k: u8[3]\nf(c) = v(c) * k(c)\noutput f[C]"), []);
   assert.deepEqual(await codes("def f(v) = missing(v)"), [["name", 1]]);
   assert.deepEqual([await codes(TONE), await codes("# Nothing yet.\n")], [[], []]);
   const folder = new URL("../../../examples/", import.meta.url);

@@ -221,7 +221,9 @@ impl<'a> Bindings<'a> {
     /// The link's sample for an input, unless a file or `--size` overrides it.
     fn sample(&self, input: usize) -> Option<Sample> {
         let link = self.source.link.as_ref().filter(|_| self.sizes.is_empty() && !self.has_file(input))?;
-        link.sample_for(&self.pipeline.inputs()[input])
+        let port = &self.pipeline.inputs()[input];
+        // Beside a video, a fed-back input starts as its first frame.
+        link.sample_for(port).filter(|_| self.unread.is_empty() || port.fed_by.is_none())
     }
 
     fn has_file(&self, input: usize) -> bool {

@@ -8,7 +8,6 @@ use tintype_runtime::files::{self, Decoded, ReadOptions, Stack};
 use tintype_runtime::{Extent, Port};
 
 use crate::failure::Failure;
-use crate::source::read_file;
 use crate::video::y4m;
 
 /// NumPy writes 128 bytes, or a few times that for many dimensions.
@@ -17,11 +16,16 @@ const NPY_HEADER_BYTES: u64 = 4096;
 const MAX_DECODING_THREADS: usize = 4;
 
 pub fn load(input: &Port, path: &Path, options: ReadOptions) -> Result<Decoded, Failure> {
-    let bytes = read_file(path)?;
-    if bytes.starts_with(y4m::MAGIC.as_bytes()) {
-        let hint = "`tintype run` takes one as `--in -`, or as `--in PATH` with a name that ends in .y4m";
+    let failure = |error| Failure::io(format!("can't read {}: {error}", path.display()));
+    let (mut file, mut bytes) = (fs::File::open(path).map_err(failure)?, Vec::new());
+    // A video may have no end.
+    file.by_ref().take(y4m::MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failure)?;
+    if bytes == y4m::MAGIC.as_bytes() {
+        let hint =
+            "`tintype run` takes one as `--in -`, by a name that ends in .y4m, or from a pipe with `--format y4m`";
         return Err(Failure::usage(format!("{} is a video", path.display()), hint));
     }
+    file.read_to_end(&mut bytes).map_err(failure)?;
     Ok(files::read_with(&bytes, input, &path.display().to_string(), options)?)
 }
 

@@ -44,7 +44,8 @@ pub fn inputs(bindings: &Bindings, options: &RunOptions) -> Result<Option<Vec<(u
     let outputs = || options.outputs.iter().map(|argument| targets::split(argument).1);
     bindings.files().map(|(_, path)| path).chain(outputs()).try_for_each(options::refuse_compressed)?;
     let has_series = outputs().any(|path| Series::of(path).is_some());
-    let has_stream = options.container().is_some() || outputs().any(|path| Container::of_file(path).is_some());
+    let has_stream = options.container().is_some()
+        || outputs().any(|path| Container::of_file(path).is_some() || targets::is_pipe(path));
     let videos = bindings.files().filter(|(_, path)| options.video.is_video_input(path, has_stream || has_series));
     let videos: Vec<_> = videos.map(|(index, path)| (index, path.to_owned())).collect();
     let is_video =

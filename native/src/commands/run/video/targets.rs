@@ -37,6 +37,12 @@ pub fn split(argument: &OsString) -> (Option<&str>, &Path) {
     split_name(argument).map_or((None, Path::new(argument)), |(name, path)| (Some(name), path))
 }
 
+/// Whether it is a pipe or a device whose name says nothing of a format, as `/dev/stdout` doesn't.
+pub fn is_pipe(path: &Path) -> bool {
+    let is_stream = path.starts_with("/dev") || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+    path.extension().is_none() && is_stream
+}
+
 /// Clears each output for writing, but for those that `--skip-existing` leaves.
 pub fn parse(
     pipeline: &Pipeline,
@@ -47,7 +53,7 @@ pub fn parse(
     let (mut streams, mut others): (Vec<(usize, PathBuf)>, _) = (Vec::new(), Vec::new());
     for argument in &options.outputs {
         let (name, path) = split(argument);
-        let is_pipe = path == "-" || path.extension().is_none() && path.metadata().is_ok_and(|it| !it.is_file());
+        let is_pipe = path == "-" || is_pipe(path);
         if Container::of_file(path).is_some()
             || is_pipe && (options.container().is_some() || has_picture(pipeline, name))
         {

@@ -5,14 +5,16 @@ mod checks;
 mod dist;
 mod editors;
 mod likeness;
+mod names;
 mod package;
 mod panics;
 mod platforms;
+mod prune;
 mod reorder;
 mod setup;
 mod shell;
 mod site;
-mod streams;
+mod snip;
 mod toolchain;
 mod wasm;
 

@@ -1,38 +1,31 @@
-//! Puts a module's functions beside their like, which saves a twelfth of the gzipped download, and drops their names.
+//! Puts a module's functions beside their like, which saves a twelfth of the gzipped download. It drops their names, and
+//! the functions that aren't needed.
 
 use std::convert::Infallible;
 
 use anyhow::Result;
 use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{CodeSection, FunctionSection, Module};
-use wasmparser::{CodeSectionReader, CustomSectionReader, FunctionSectionReader, Parser, Payload, TypeRef};
+use wasmparser::{CodeSectionReader, CustomSectionReader, FunctionSectionReader, Parser};
 
-use crate::likeness;
+use crate::{likeness, prune};
 
 struct Reorderer {
     /// The number of imported functions, which come first and keep their indices.
     imported: u32,
     /// The old index of each body, in the new order.
     order: Vec<usize>,
-    /// The inverse permutation.
-    new_index: Vec<u32>,
+    /// For each old index, unless nothing reaches that function.
+    new_index: Vec<Option<u32>>,
 }
 
 pub fn by_likeness(wasm: &[u8]) -> Result<Vec<u8>> {
-    let (mut imported, mut bodies) = (0, Vec::new());
-    for payload in Parser::new(0).parse_all(wasm) {
-        match payload? {
-            Payload::ImportSection(section) => {
-                for import in section.into_imports() {
-                    imported += u32::from(matches!(import?.ty, TypeRef::Func(_)));
-                }
-            }
-            Payload::CodeSectionEntry(body) => bodies.push(body.as_bytes()),
-            _ => {}
-        }
-    }
-    let (order, mut new_index) = (likeness::order(&bodies), vec![0; bodies.len()]);
-    order.iter().zip(0..).for_each(|(&old, new)| new_index[old] = new);
+    let prune::Functions { imported, bodies, kept_as } = prune::analyse(wasm)?;
+    let kept = Vec::from_iter((0..bodies.len()).filter(|&index| kept_as[index] == Some(index)));
+    let order = likeness::order(&Vec::from_iter(kept.iter().map(|&index| bodies[index])));
+    let (order, mut position) = (Vec::from_iter(order.iter().map(|&index| kept[index])), vec![0; bodies.len()]);
+    order.iter().zip(0..).for_each(|(&old, new)| position[old] = new);
+    let new_index = kept_as.iter().map(|kept| kept.map(|kept| position[kept])).collect();
     let mut module = Module::new();
     Reorderer { imported, order, new_index }.parse_core_module(&mut module, Parser::new(0), wasm)?;
     Ok(module.finish())
@@ -42,7 +35,8 @@ impl Reencode for Reorderer {
     type Error = Infallible;
 
     fn function_index(&mut self, old: u32) -> Result<u32, Error> {
-        Ok(old.checked_sub(self.imported).map_or(old, |index| self.imported + self.new_index[index as usize]))
+        let Some(index) = old.checked_sub(self.imported) else { return Ok(old) };
+        Ok(self.imported + self.new_index[index as usize].expect("what names a function reaches it"))
     }
 
     fn parse_function_section(&mut self, to: &mut FunctionSection, from: FunctionSectionReader) -> Result<(), Error> {

@@ -7,8 +7,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use wasm_bindgen_cli_support::Bindgen;
 
+use crate::panics::{self, Panics};
 use crate::shell::{self, Run};
-use crate::{panics, reorder, toolchain};
+use crate::{reorder, snip, toolchain};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -74,6 +75,9 @@ pub fn bind(module: Module, out: &Path) -> Result<()> {
     let path = out.join(format!("{name}_bg.wasm"));
     let bound = fs::read(&path)?;
     // Only the site has a panic hook.
-    let trimmed = if is_site { bound } else { panics::to_traps(&bound)? };
+    let trimmed = match is_site {
+        true => panics::to_traps(&snip::unreachable(&bound)?, Panics::InDependencies)?,
+        false => panics::to_traps(&bound, Panics::All)?,
+    };
     Ok(fs::write(&path, reorder::by_likeness(&trimmed)?)?)
 }

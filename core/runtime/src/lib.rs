@@ -37,6 +37,7 @@
 //! | `graph`, `planned` | A [`Planned`] pipeline: its schedule, graph and generated code |
 //! | `random`, `runner` | The [`Runner`], which keeps a plan between runs, and runs animations; a [`CpuRunner`]; a [`LoadedPlan`] |
 //! | `trace`, `sequence` | A [`Sequence`] of calls and host steps, and its [`Trace`] |
+//! | [`split`] | A run as pieces, for a host that spreads it over workers |
 //! | [`bench`](mod@bench), [`tune`], [`info`] | Timing a pipeline; searching for a schedule; a report on the machine |
 //! | `files`, `link` | Images and arrays as bytes; share links |
 //! | [`compiler`] | The compiler's own types, for tools |
@@ -74,6 +75,7 @@ mod planned;
 mod random;
 mod runner;
 mod sequence;
+pub mod split;
 mod text;
 mod trace;
 pub mod tune;

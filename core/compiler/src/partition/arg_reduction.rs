@@ -13,7 +13,8 @@ pub fn restore(pipeline: &mut Pipeline, func: FuncId, original: FuncId) {
     let closed_form = pipeline.closed_forms.get(&original).map(|components| &pipeline.exprs[components[0]].kind);
     let Some(&ExprKind::Reduce { reduction, .. }) = closed_form else { return };
     let whole = pipeline.exprs.reductions[reduction].clone();
-    if whole.kind.fold().is_some() {
+    // An update with no loops only merges partial results.
+    if whole.kind.fold().is_some() || pipeline.funcs[func].stages[1].loops.is_empty() {
         return;
     }
     let update = pipeline.funcs[func].stages[1].clone();

@@ -6,7 +6,7 @@
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::{Interval, Region};
 use tintype_ir::rewrite::{call_components, definition, redirect_calls};
-use tintype_ir::{ExprKind, ForLoop, FuncId, ReductionId, Scalar, Stage};
+use tintype_ir::{ExprKind, Exprs, ForLoop, FuncId, ReductionId, Scalar, Stage};
 use tintype_ir::{bounds, evaluate};
 
 use super::grid::{Cutter, MAX_PARTS, slice, steps};
@@ -80,7 +80,7 @@ impl WorkingPipeline<'_> {
         loops.iter().map(|each| self.range(each).extent() as f64).product()
     }
 
-    fn lift(&mut self, func: FuncId, reduction: ReductionId) -> bool {
+    pub fn lift(&mut self, func: FuncId, reduction: ReductionId) -> bool {
         let mut schedule = Schedule::new(&self.pipeline, self.arguments);
         let Some(lifted) = schedule.lift(func, reduction) else { return false };
         self.pipeline = schedule.pipeline;
@@ -118,7 +118,9 @@ impl WorkingPipeline<'_> {
         let range = self.range(&update.loops[index]);
         let (step, count) = steps(range, count);
         let mut links: Vec<Link> = (0..count)
-            .map(|slice_index| vec![(self.narrowed(update, index, slice(range, step, slice_index)), 1)])
+            .map(|slice_index| {
+                vec![(narrowed_loop(&mut self.pipeline.exprs, update, index, slice(range, step, slice_index)), 1)]
+            })
             .collect();
         if update.loops[index].reversed {
             links.reverse();
@@ -141,7 +143,8 @@ impl WorkingPipeline<'_> {
         let smallest = Cutter { working: &self, group, bytes, max_points: f64::INFINITY }.smallest(&indivisible.region);
         let mut excess = |region: &Region, index: usize, count: i64| {
             let (step, count) = steps(ranges[index], count);
-            let stage = self.narrowed(&update, index, slice(ranges[index], step, (count - 1) / 2));
+            let stage =
+                narrowed_loop(&mut self.pipeline.exprs, &update, index, slice(ranges[index], step, (count - 1) / 2));
             self.pipeline.funcs[func].stages[1] = stage;
             Cutter { working: &self, group, bytes, max_points: f64::INFINITY }.measure(region).map(|found| found.excess)
         };
@@ -161,23 +164,17 @@ impl WorkingPipeline<'_> {
             }
         }
         let Some(&index) = candidates.first() else { return Ok(None) };
-        let one_step = |stage, (index, range): (usize, &Interval)| self.narrowed(&stage, index, slice(*range, 1, 0));
+        let one_step = |stage, (index, range): (usize, &Interval)| {
+            narrowed_loop(&mut self.pipeline.exprs, &stage, index, slice(*range, 1, 0))
+        };
         self.pipeline.funcs[func].stages[1] = ranges.iter().enumerate().fold(update, one_step);
         let fits = Cutter { working: &self, group, bytes, max_points: f64::INFINITY }.measure(&smallest)?.excess == 0.0;
         let count = ranges[index].extent();
         Ok((fits && count <= MAX_SINGLE_STEPS).then_some((index, count)))
     }
 
-    fn narrowed(&mut self, update: &Stage, index: usize, range: Interval) -> Stage {
-        let mut stage = update.clone();
-        let [start, end] =
-            [range.lo, range.hi + 1].map(|end| self.pipeline.exprs.constant(Scalar::i32(end as i32), update.span));
-        stage.loops[index] = ForLoop { start, end, ..stage.loops[index] };
-        stage
-    }
-
     /// Makes a root of each link. The last is `func` itself, so its readers need no change.
-    fn chain(&mut self, func: FuncId, links: Vec<Link>) {
+    pub fn chain(&mut self, func: FuncId, links: Vec<Link>) {
         let whole = self.func(func).clone();
         let own = || Lineage { original: func, stages: (0..whole.stages.len()).map(Some).collect() };
         let Lineage { original, stages: numbers } = self.lineage.remove(&func).unwrap_or_else(own);
@@ -198,4 +195,12 @@ impl WorkingPipeline<'_> {
             previous = Some(id);
         }
     }
+}
+
+/// `update`, with its loop at `index` over only `range`.
+pub fn narrowed_loop(exprs: &mut Exprs, update: &Stage, index: usize, range: Interval) -> Stage {
+    let mut stage = update.clone();
+    let [start, end] = [range.lo, range.hi + 1].map(|end| exprs.constant(Scalar::i32(end as i32), update.span));
+    stage.loops[index] = ForLoop { start, end, ..stage.loops[index] };
+    stage
 }

@@ -7,6 +7,8 @@
 //! fits.
 //!
 //! An iteration's state lies in fixed boxes, as a caller's buffer does, and the tasks of its step are linked into a loop.
+//!
+//! [`split`] makes parts in the same way for a host that runs them itself, with boxes that follow its chunks.
 
 mod arg_reduction;
 mod boxes;
@@ -19,6 +21,7 @@ mod link;
 mod order;
 mod part;
 mod partitioner;
+pub mod split;
 mod tasks;
 mod unbounded;
 mod working;

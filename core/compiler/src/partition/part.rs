@@ -12,7 +12,7 @@ use tintype_ir::{
 };
 
 use super::tasks::{AllocationId, Task, TaskGraph};
-use super::working::WorkingPipeline;
+use super::working::{FusionGroup, WorkingPipeline};
 use super::{arg_reduction, directives};
 
 pub struct PartPipeline {
@@ -28,51 +28,62 @@ pub type PartInputs<'a> = FxHashMap<FuncId, (Vec<FuncId>, &'a Region)>;
 
 impl PartPipeline {
     pub fn new(working: &WorkingPipeline, graph: &TaskGraph, task: &Task) -> Result<Self, Diagnostic> {
-        let (root, region) = (graph.allocations[task.destination].func, &graph.allocations[task.destination].region);
-        let (group, mut pipeline) = (&graph.groups[&root], working.pipeline.clone());
-        let needs = working.needs(group, region)?;
-        let (mut inputs, mut part_inputs) = (FxHashMap::default(), PartInputs::default());
-        for &id in &task.sources {
-            let allocation = &graph.allocations[id];
-            let components = 0..working.func(allocation.func).types.len();
-            let components: Vec<FuncId> = components
-                .map(|component| add_input(&mut pipeline, allocation.func, component, &allocation.region))
-                .collect();
-            inputs.extend(components.iter().enumerate().map(|(component, &input)| (input, (id, component))));
-            part_inputs.insert(allocation.func, (components, &allocation.region));
-        }
-        arg_reduction::restore(&mut pipeline, root, working.original(root));
-        move_to_zero(&mut pipeline, root, region);
-        for &func in &group.computed {
-            // Its values keep the bounds of the original definition, whatever box its calls are confined to.
-            if let (true, [only]) = (func != root, &working.func(func).stages[..]) {
-                pipeline.closed_forms.insert(func, only.values.clone());
-            }
-            for stage in &mut pipeline.funcs[func].stages {
-                *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| {
-                    let ExprKind::Call { func: callee, mut args, component } = exprs[expr].kind.clone() else {
-                        return None;
-                    };
-                    let needed = &needs.get(callee).filter(|_| callee != func)?.needed;
-                    confine_folds(exprs, &mut args, needed);
-                    let call = match part_inputs.get(&callee) {
-                        Some((components, held)) => ExprKind::Call {
-                            func: components[component],
-                            args: shifted(exprs, &args, held, -1),
-                            component: 0,
-                        },
-                        None => ExprKind::Call { func: callee, args, component },
-                    };
-                    (call != exprs[expr].kind).then(|| exprs.push(call, exprs[expr].ty, exprs[expr].span))
-                });
-            }
-        }
-        pipeline.iterations.clear();
-        pipeline.outputs = outputs(&mut pipeline, root, region);
-        pipeline.schedule = directives::for_part(working, group, &part_inputs);
-        let inputs = pipeline.inputs().map(|(input, _)| inputs.get(&input).copied()).collect();
+        let held = |id: &AllocationId| (graph.allocations[*id].func, &graph.allocations[*id].region);
+        let ((root, region), sources) = (held(&task.destination), Vec::from_iter(task.sources.iter().map(held)));
+        let (pipeline, part_inputs) = pipeline_of_box(working, &graph.groups[&root], region, &sources)?;
+        let behind = |input: FuncId| {
+            let component = |id: &AllocationId| part_inputs[&held(id).0].0.iter().position(|&it| it == input);
+            task.sources.iter().find_map(|id| Some((*id, component(id)?)))
+        };
+        let inputs = pipeline.inputs().map(|(input, _)| behind(input)).collect();
         Ok(Self { pipeline, inputs })
     }
+}
+
+/// The pipeline that computes the root of `group` over `region`, from a box of each of the `sources`.
+pub fn pipeline_of_box<'a>(
+    working: &WorkingPipeline,
+    group: &FusionGroup,
+    region: &Region,
+    sources: &[(FuncId, &'a Region)],
+) -> Result<(Pipeline, PartInputs<'a>), Diagnostic> {
+    let (root, mut pipeline, mut part_inputs) = (group.computed[0], working.pipeline.clone(), PartInputs::default());
+    let needs = working.needs(group, region)?;
+    for &(func, held) in sources {
+        let components = 0..working.func(func).types.len();
+        let components = components.map(|component| add_input(&mut pipeline, func, component, held)).collect();
+        part_inputs.insert(func, (components, held));
+    }
+    arg_reduction::restore(&mut pipeline, root, working.original(root));
+    move_to_zero(&mut pipeline, root, region);
+    for &func in &group.computed {
+        // Its values keep the bounds of the original definition, whatever box its calls are confined to.
+        if let (true, [only]) = (func != root, &working.func(func).stages[..]) {
+            pipeline.closed_forms.insert(func, only.values.clone());
+        }
+        for stage in &mut pipeline.funcs[func].stages {
+            *stage = rewrite_stage(&mut pipeline.exprs, stage, |exprs, expr| {
+                let ExprKind::Call { func: callee, mut args, component } = exprs[expr].kind.clone() else {
+                    return None;
+                };
+                let needed = &needs.get(callee).filter(|_| callee != func)?.needed;
+                confine_folds(exprs, &mut args, needed);
+                let call = match part_inputs.get(&callee) {
+                    Some((components, held)) => ExprKind::Call {
+                        func: components[component],
+                        args: shifted(exprs, &args, held, -1),
+                        component: 0,
+                    },
+                    None => ExprKind::Call { func: callee, args, component },
+                };
+                (call != exprs[expr].kind).then(|| exprs.push(call, exprs[expr].ty, exprs[expr].span))
+            });
+        }
+    }
+    pipeline.iterations.clear();
+    pipeline.outputs = outputs(&mut pipeline, root, region);
+    pipeline.schedule = directives::for_part(working, group, &part_inputs);
+    Ok((pipeline, part_inputs))
 }
 
 fn add_input(pipeline: &mut Pipeline, func: FuncId, component: usize, region: &Region) -> FuncId {

@@ -41,7 +41,7 @@ pub fn default_nest(pipeline: &Pipeline, arguments: &Arguments, func: FuncId, st
     nest
 }
 
-pub(super) fn self_reads(exprs: &Exprs, func: FuncId, roots: impl IntoIterator<Item = ExprId>) -> Vec<&[ExprId]> {
+pub fn self_reads(exprs: &Exprs, func: FuncId, roots: impl IntoIterator<Item = ExprId>) -> Vec<&[ExprId]> {
     let read = |expr: ExprId| match &exprs[expr].kind {
         ExprKind::Call { func: callee, args, .. } if *callee == func => Some(args.as_slice()),
         _ => None,

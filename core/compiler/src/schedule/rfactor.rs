@@ -20,7 +20,7 @@ enum Combiner {
 }
 
 /// Builds `i32` expressions that all have one span.
-pub(super) struct IndexBuilder<'a> {
+pub(crate) struct IndexBuilder<'a> {
     pub exprs: &'a mut Exprs,
     pub span: Span,
 }

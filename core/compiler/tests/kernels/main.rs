@@ -37,6 +37,7 @@ mod serial;
 mod shuffles;
 mod signed_min_max;
 mod sketch;
+mod split;
 mod strategies;
 mod tensor_cores;
 mod text;

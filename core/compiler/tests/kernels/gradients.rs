@@ -274,6 +274,14 @@ fn no_nan_comes_from_what_the_loss_passes_over() {
         ),
         format!("d(x) = a(x, 0) * b(x, 0); loss() = sum(select(b(x, 0) < 2, d(x) / 4, 2) {over})"),
         "d(x) = a(x, 0) * b(x, 0); loss() = (d(0) + d(3)) / 4".into(),
+        format!(
+            "d(x) = sum(a(x, 0) * b(x + i / 128, 0) for i in 0..128); loss() = sum(d(x) / 512 {over} if x % 3 == 0)"
+        ),
+        format!("d(x) = sum(a(x, 0) * b(x + i, 0) for i in 0..1); loss() = sum(min(max(d(x), 0), 9) / 4 {over})"),
+        format!(
+            "p2(x) = a(x, 0) * b(x, 0); d(x) = sum(p2(x + i) * b(x, 0) for i in 0..1)
+            loss() = sum(max(d(x), 0) / 4 {over})"
+        ),
     ] {
         assert_eq!(
             slopes(&body, &[4.0, -1.0, 0.0, 4.0], &[1.0, f32::NAN, f32::INFINITY, 1.0])[0],
@@ -281,6 +289,13 @@ fn no_nan_comes_from_what_the_loss_passes_over() {
             "{body}"
         );
     }
+}
+
+#[test]
+fn nan_that_the_loss_takes_is_not_hidden() {
+    let body = "d(x) = sum(a(x, 0) * b(x + i / 100, 0) for i in 0..100)
+        loss() = sum(d(x) for x in 0..W if x % 3 == 1)";
+    assert!(slopes(body, &[1.0; 4], &[1.0, f32::NAN, 1.0, 1.0])[0][1].is_nan());
 }
 
 #[test]

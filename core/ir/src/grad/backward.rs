@@ -306,7 +306,7 @@ impl Backward<'_, '_> {
         if self.build.facts(filter).reads_data {
             flow.masking = Masking::Selected;
         } else if flow.masking <= if is_long { Masking::Holes } else { Masking::Lost } {
-            flow.masking = Masking::None;
+            flow.masking = flow.masking.min(Masking::Summed);
         }
         match reduction.kind.combiner() {
             BinaryOp::Add => {}

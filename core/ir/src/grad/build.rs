@@ -42,6 +42,10 @@ pub struct Caches {
     pub scalar_forms: FxHashMap<ExprId, ExprId>,
     pub loops: FxHashMap<Vec<ExprId>, Unrolled>,
     pub linear: FxHashMap<ExprId, Linear>,
+    /// For a component of a Func, its copy with zeros for what isn't finite.
+    pub finite_copies: FxHashMap<(FuncId, usize), FuncId>,
+    /// How many factors have been given such zeros.
+    pub finite_factors: usize,
 }
 
 pub struct Builder<'a> {

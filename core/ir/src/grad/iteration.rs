@@ -214,7 +214,7 @@ impl Sweep<'_, '_> {
         // Inside, a boundary condition may be read at any index, since its source limits the adjoint.
         let callees: Vec<FuncId> = funcs.iter().flat_map(|&func| build.pipeline.dependencies(func)).collect();
         funcs.extend(
-            callees.into_iter().filter(|&func| Variable::Func(func) != self.variable && build.is_boundary(func)),
+            callees.into_iter().filter(|&func| Variable::Func(func) != self.variable && build.only_passes_on(func)),
         );
 
         let counter = build.new_state(id, "counter", vec![Type::I32], Vec::new());

@@ -11,6 +11,7 @@
 //! | `sweep`, `iteration` | Visit the Funcs from the loss back, and the rounds of `iterate` from the last |
 //! | `updates`, `scan` | From a Func's adjoint to seeds: the adjoints of each stage's values |
 //! | `backward`, `slopes` | From a seed to reads: what each call adds to its callee's adjoint |
+//! | `finite` | Keep NaN in ignored data out of sums of products |
 //! | `loops`, `arrays` | From the adjoints of a `for` block's results to a seed for its steps |
 //! | `accumulate`, `invert` | From the reads of a Func to its adjoint, as gathers where the indices can be inverted |
 
@@ -18,6 +19,7 @@ mod accumulate;
 mod arrays;
 mod backward;
 mod build;
+mod finite;
 mod intervals;
 mod invert;
 mod iteration;
@@ -79,12 +81,14 @@ pub struct Gradients {
     shared: Shared,
     /// For each Func that a gradient added, its loss.
     losses: FxHashMap<FuncId, FuncId>,
+    /// The losses whose adjoints have factors that are made finite.
+    with_finite_factors: FxHashSet<FuncId>,
 }
 
 impl Gradients {
     /// Adds the gradient of `loss`, which has no dimensions and one float. Neither it nor `variable` may change later.
     pub fn add(&mut self, pipeline: &mut Pipeline, loss: FuncId, variable: Variable, span: Span) -> Fallible<FuncId> {
-        let first_new = pipeline.funcs.len();
+        let (first_new, finite_factors) = (pipeline.funcs.len(), self.caches.finite_factors);
         let mut build = Builder { pipeline, caches: &mut self.caches, span, name: String::new() };
         let order = build.pipeline.topological_order([loss].into_iter());
         // An adjoint may read such a Func or compute it again, and only the first would count.
@@ -103,7 +107,11 @@ impl Gradients {
         let mut sweep = Sweep { build: &mut build, shared: &mut self.shared, loss, variable };
         sweep.run(&order, FxHashSet::from_iter([variable]), &mut pending)?;
         (build.span, build.name) = (span, variable.name(build.pipeline));
-        let gradient = build.accumulate(variable, &pending.take(variable), None).func;
+        let mut gradient = build.accumulate(variable, &pending.take(variable), None).func;
+        self.with_finite_factors.extend((build.caches.finite_factors > finite_factors).then_some(loss));
+        if self.with_finite_factors.contains(&loss) {
+            gradient = build.nan_unless_finite(gradient, loss);
+        }
         pipeline.adjoints.extend(pipeline.funcs.indices().skip(first_new));
         self.losses.extend(pipeline.funcs.indices().skip(first_new).map(|func| (func, loss)));
         for func in pipeline.funcs.iter().skip(first_new) {

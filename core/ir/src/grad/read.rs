@@ -10,6 +10,8 @@ use crate::{BinaryOp, ExprId, ExprKind, ForLoop, VarId};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Masking {
     None,
+    /// One of the reasons below, beyond a sum whose terms must stay plain products.
+    Summed,
     /// A `min` or a `max` takes another value.
     Lost,
     /// The loss reads only some points of a box.

@@ -12,9 +12,12 @@ use BinaryOp::{Add, Div, Le, Lt, Max, Min, Mul, Ne, Or, Sub};
 impl Backward<'_, '_> {
     /// `flow` times or over `factor`. `is_singular` says that this may be infinite or NaN for ordinary values.
     pub fn scaled(&mut self, flow: Flow, op: BinaryOp, factor: ExprId, is_singular: bool) -> Flow {
-        let value = if is_singular || (flow.masking != Masking::None && self.build.facts(factor).reads_data) {
+        let masking = if self.build.facts(factor).reads_data { flow.masking } else { Masking::None };
+        let value = if is_singular || masking > Masking::Summed {
             self.build.absorbing(op, flow.value, factor)
         } else {
+            let is_summed = masking == Masking::Summed && op == Mul;
+            let factor = if is_summed { self.build.finite_factor(factor) } else { factor };
             self.build.binary(op, flow.value, factor)
         };
         Flow { value, ..flow }

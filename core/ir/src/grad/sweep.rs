@@ -110,7 +110,7 @@ impl Sweep<'_, '_> {
 
 impl Builder<'_> {
     /// Whether `func` only passes on another's values, as a boundary condition does.
-    pub fn is_boundary(&self, func: FuncId) -> bool {
+    pub fn only_passes_on(&self, func: FuncId) -> bool {
         let is_call = |expr: ExprId| matches!(self[expr].kind, ExprKind::Call { .. });
         let passes_on = |&value: &ExprId| match self[value].kind {
             ExprKind::Select { then, .. } => is_call(then),
@@ -126,7 +126,7 @@ impl Builder<'_> {
         let (mut seeds, mut stored, definition) = (Vec::new(), Vec::new(), self.without_reports(&stages[0]));
         for read in reads {
             let is_inlined = stages.len() == 1
-                && ((self.is_boundary(func) && read.args.iter().any(|&arg| self.is_opaque(arg)))
+                && ((self.only_passes_on(func) && read.args.iter().any(|&arg| self.is_opaque(arg)))
                     || self.domain(std::slice::from_ref(&read)).is_err());
             if !is_inlined {
                 stored.push(read);

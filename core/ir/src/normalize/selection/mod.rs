@@ -21,7 +21,8 @@ use crate::evaluate::{self, LoopValues, point_at, step_count};
 use crate::interval::{Interval, Range};
 use crate::rewrite::{definition, map_stage, substitute_vars};
 use crate::{
-    Arguments, BinaryOp, ExprId, ExprKind, Exprs, Pipeline, Reduction, ReductionId, Scalar, Stage, Type, Var, VarId,
+    Arguments, BinaryOp, ExprId, ExprKind, Exprs, Pipeline, Reduction, ReductionId, Scalar, Stage, Type, UnaryMath,
+    UnaryOp, Var, VarId,
 };
 
 /// A network for 9 x 9 has about a thousand operations. Counting takes more time for any size, but less code.
@@ -203,14 +204,24 @@ impl Emitter<'_> {
         self.op(op, left, right)
     }
 
+    /// `value`, which is in `range` or NaN, in a form that shows it.
     fn clamp(&mut self, value: ExprId, range: Range) -> ExprId {
         let ty = self.exprs[value].ty;
         let whole = Range::of_type(ty);
         let ends = [(BinaryOp::Min, range.hi, whole.hi), (BinaryOp::Max, range.lo, whole.lo)];
-        ends.into_iter().filter(|(_, end, limit)| end != limit).fold(value, |value, (op, end, _)| {
+        let clamped = ends.into_iter().filter(|(_, end, limit)| end != limit).fold(value, |value, (op, end, _)| {
             let end = self.exprs.constant(Scalar::from_f64(ty, end), self.span);
             self.op(op, value, end)
-        })
+        });
+        if !ty.is_float() || clamped == value {
+            return clamped;
+        }
+        // `min` and `max` lose a NaN. The root of -1 brings it back, and unlike a constant NaN it widens no range.
+        let [then, otherwise] = [0.0, -1.0].map(|it| self.exprs.constant(Scalar::from_f64(ty, it), self.span));
+        let choice = ExprKind::Select { condition: self.op(BinaryOp::Eq, value, value), then, otherwise };
+        let radicand = self.exprs.push(choice, ty, self.span);
+        let nan_or_zero = self.exprs.push(ExprKind::Unary(UnaryOp::Math(UnaryMath::Sqrt), radicand), ty, self.span);
+        self.op(BinaryOp::Sub, clamped, nan_or_zero)
     }
 
     fn binds_vars(&self, expr: ExprId) -> bool {

@@ -78,6 +78,7 @@ pub mod cuda {
         "flip_top_bit",
         "chained_min",
         "chained_max",
+        "opaque",
         "keep_apart",
         "live",
         "swizzled",

@@ -66,6 +66,10 @@ impl CudaTranslator<'_> {
         let component = |whole: &str, index: u8| format!("{whole}.{}", ["x", "y", "z", "w"][usize::from(index)]);
         Expression::atom(match op {
             Op::Unary(op, operand) => return self.unary(op, operand, ty, may_overflow),
+            Op::Binary(op, left, right) if self.compared_maxima.contains(&id) => {
+                let maximum = self.binary(op, left, right, may_overflow);
+                return self.call("opaque", [maximum.code]);
+            }
             Op::Binary(op, left, right) => return self.binary(op, left, right, may_overflow),
             Op::Select { condition, then, otherwise } => {
                 let [then, otherwise] = [then, otherwise].map(|arm| self.operand(arm, Precedence::Sum));

@@ -12,7 +12,7 @@ use super::expression::{Expression, vector_type};
 use super::helpers::Helpers;
 use super::names::CudaNamer;
 use super::range::Ranges;
-use super::{dynamic_shared_bytes, matrix, member_names, type_name, unroll};
+use super::{clamps, dynamic_shared_bytes, matrix, member_names, type_name, unroll};
 use crate::names;
 
 pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listing {
@@ -24,6 +24,7 @@ pub fn write(kernel: &Kernel, entry_point: &str, helpers: &mut Helpers) -> Listi
         names: value_names(kernel),
         ranges: Ranges::new(kernel),
         copied_vectors: matrix::copied_vectors(kernel),
+        compared_maxima: clamps::compared_maxima(kernel),
         code: Listing::default(),
         origin: None,
         depth: 0,
@@ -64,6 +65,7 @@ pub struct CudaTranslator<'a> {
     namer: CudaNamer,
     ranges: Ranges<'a>,
     copied_vectors: FxHashSet<ValueId>,
+    pub compared_maxima: FxHashSet<ValueId>,
     code: Listing,
     /// Where in the source the lines now being written come from.
     origin: Option<u32>,

@@ -3,6 +3,7 @@
 //! `kernel`, `expression` and `matrix` translate a kernel, using `range`, `unroll` and `helpers`. `host`, `params` and
 //! `preamble` add what a whole `.cu` file needs.
 
+mod clamps;
 mod expression;
 mod helpers;
 mod host;

@@ -13,6 +13,20 @@ fn listing(source: &str, settings: &str) -> Listing {
     cuda::listing(&compiled.plan)
 }
 
+#[test]
+fn only_a_clamp_that_may_be_compared_is_hidden() {
+    let hidden = |value: &str| {
+        let code = listing(&format!("input v: i32[N]\nf(x) = {value}\noutput f[N]"), "N=1").text;
+        code.contains("opaque(max(")
+    };
+    let compared = ["clamp(v(x), 0, 3) == 3", "f32(clamp(v(x), 0, 3)) != 3", "u8_sat(v(x)) == 255"];
+    assert_eq!(compared.map(hidden), [true; 3]);
+    assert_eq!(
+        ["clamp(v(x), 0, 3)", "clamp(v(x), 1, 3) == 3", "v(clamp(v(x), 0, N - 1)) == 3"].map(hidden),
+        [false; 3]
+    );
+}
+
 /// A table, scratch memory, messages, both kinds of param and dynamic shared memory, under names that C++ has taken.
 #[test]
 fn a_file_has_all_that_its_host_function_needs() {

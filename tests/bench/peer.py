@@ -37,6 +37,7 @@ class Program:
         start = time.perf_counter()
         outputs = [library.download(output) for output in self.run(*self.inputs)]
         self.compile_ms = 1000 * (time.perf_counter() - start)
+        self.intermediate_bytes = library.intermediate_bytes(self.run, self.inputs)
         self.set_bytes = sum(array.nbytes for array in arrays + outputs)
         for path, output in zip(request["outputs"], outputs, strict=True):
             np.save(path, output)
@@ -44,7 +45,7 @@ class Program:
     def time(self) -> dict[str, Any]:
         ways = self.library.time(self.run, self.inputs, set_count(self.set_bytes))
         report = {"median_ms": min(ways.values()), "ways": ways, "compile_ms": self.compile_ms}
-        return report | dict(self.library.description())
+        return report | {"intermediate_bytes": self.intermediate_bytes} | dict(self.library.description())
 
 
 def serve(name: str) -> None:

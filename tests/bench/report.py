@@ -59,7 +59,8 @@ class Notes:
 
 def table(results: Results) -> str:
     apps, workloads = results.only(lambda row: not row.has_peers), results.only(lambda row: row.has_peers)
-    parts = [*beside_halide(apps), *beside_peers(workloads), means(workloads), beside_tuning(results)]
+    parts = [*beside_halide(apps), *beside_peers(workloads), means(workloads)]
+    parts += [memory(workloads), beside_tuning(results)]
     return "\n".join(part for part in parts if part)
 
 
@@ -114,6 +115,17 @@ def means(results: Results) -> str:
     sets = {name: results.only(is_in) for name, is_in in SETS.items()}
     lines += [[name, *(summary(chosen, column) for column in columns)] for name, chosen in sets.items() if chosen.rows]
     return markdown(lines, names=1)
+
+
+def memory(results: Results) -> str:
+    def megabytes(row: Row, column: str) -> str:
+        held = row.cells.get(column, Cell()).report.get("intermediate_bytes")
+        return "" if held is None else f"{held / 1e6:.1f}"
+
+    lines = [["Megabytes beside the inputs and outputs", *(COLUMNS[column] for column in results.columns)]]
+    rows = [row for row in results.rows if group_of(row.app) == "gradients"]
+    lines += [[row.app, *(megabytes(row, column) for column in results.columns)] for row in rows]
+    return markdown(lines, names=1) if rows else ""
 
 
 def beside_tuning(results: Results) -> str:

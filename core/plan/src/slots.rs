@@ -63,8 +63,12 @@ impl Plan {
     /// The device memory that a run takes, with its transient buffers in slots.
     pub fn memory_bytes(&self) -> u64 {
         let persistent = self.buffers.iter().filter(|buffer| !buffer.role.is_transient());
-        let slots = assign(self).into_iter().map(|slot| slot.bytes);
-        persistent.map(|buffer| buffer.bytes).chain(slots).fold(0, u64::saturating_add)
+        persistent.map(|buffer| buffer.bytes).fold(self.transient_bytes(), u64::saturating_add)
+    }
+
+    /// The part of that which the slots take.
+    pub fn transient_bytes(&self) -> u64 {
+        assign(self).into_iter().map(|slot| slot.bytes).fold(0, u64::saturating_add)
     }
 }
 

@@ -30,3 +30,11 @@ def time(run: Callable[..., Any], inputs: list[Any], sets: int) -> dict[str, flo
     """The milliseconds of a run. `label` waits for the device, so there is no CUDA graph."""
     rotation = Rotation(run, [[array.copy() for array in inputs] for _ in range(sets)])
     return {"plain calls": median_ms(rotation.step, cupy.cuda.Device().synchronize)}
+
+
+def intermediate_bytes(run: Callable[..., Any], inputs: list[Any]) -> int:
+    """What a new pool holds after a run, beside the outputs."""
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        _outputs = run(*inputs)
+    return int(pool.total_bytes() - pool.used_bytes())

@@ -31,3 +31,7 @@ def time(run: Callable[..., Any], inputs: list[Any], sets: int) -> dict[str, flo
     """The milliseconds of a run. XLA makes CUDA graphs by itself."""
     rotation = Rotation(run, [[array.copy() for array in inputs] for _ in range(sets)])
     return {"plain calls": median_ms(rotation.step, lambda: jax.block_until_ready(rotation.outputs))}
+
+
+def intermediate_bytes(run: Any, inputs: list[Any]) -> int:
+    return int(run.lower(*inputs).compile().memory_analysis().temp_size_in_bytes)

@@ -48,3 +48,12 @@ def time(run: Callable[..., Any], inputs: list[Any], sets: int) -> dict[str, flo
         for _ in range(sets):
             rotation.step()
     return {"plain calls": plain, "CUDA graph": median_ms(graph.replay, torch.cuda.synchronize) / sets}
+
+
+def intermediate_bytes(run: Callable[..., Any], inputs: list[Any]) -> int:
+    """The most that a run holds beside its inputs and outputs."""
+    if DEVICE == "cpu":
+        return 0
+    torch.cuda.reset_peak_memory_stats()
+    _outputs = run(*inputs)
+    return int(torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated())

@@ -11,11 +11,13 @@ use tintype_runtime::{Backend, CacheStats, DeviceInfo, Planned};
 pub struct Costs {
     work: Vec<Work>,
     bandwidth: Option<f64>,
+    intermediate_bytes: Option<u64>,
 }
 
 impl Costs {
     pub fn new(planned: Option<&Planned>, bandwidth: Option<f64>) -> Self {
-        Self { work: planned.map_or_else(Vec::new, |planned| explain::work(planned.compiled())), bandwidth }
+        let work = planned.map_or_else(Vec::new, |planned| explain::work(planned.compiled()));
+        Self { work, bandwidth, intermediate_bytes: planned.map(|planned| planned.ir().transient_bytes()) }
     }
 
     fn share(&self, kernel: &KernelTime, work: &Work) -> Option<f64> {
@@ -57,6 +59,7 @@ pub fn json(device: &DeviceInfo, report: &Report, costs: &Costs, cache: CacheSta
         "disk_cache_hits": cache.disk_hits,
         "sets": report.sets,
         "set_bytes": report.set_bytes,
+        "intermediate_bytes": costs.intermediate_bytes,
         "bandwidth_bytes_per_second": costs.bandwidth,
         "kernels": report.kernels.iter().enumerate().map(kernel).collect::<Vec<_>>(),
     });

@@ -6,7 +6,7 @@ use std::path::Path;
 use image::imageops::FilterType;
 use tintype_examples::{EXAMPLES, Example, Group};
 use tintype_runtime::link::{Link, Photo};
-use tintype_runtime::{Array, Backend, Device, DeviceOptions, Limits, LimitsChoice, Wait, files};
+use tintype_runtime::{AdapterChoice, Array, Device, DeviceOptions, Limits, LimitsChoice, Wait, files};
 use tintype_tests::examples::Loaded;
 
 const SMALL: [u32; 2] = [54, 36];
@@ -30,10 +30,12 @@ fn small(link: Link) -> Loaded {
 }
 
 fn device() -> Device {
-    let options = DeviceOptions { limits: LimitsChoice::WebGpu, ..DeviceOptions::default() };
-    let device = Device::open(options).wait().unwrap();
-    assert_ne!(device.info().backend, Backend::Reference, "this test needs a device; a software one will do");
-    device
+    let options = DeviceOptions {
+        adapter: Some(AdapterChoice::Index(0)),
+        limits: LimitsChoice::WebGpu,
+        ..DeviceOptions::default()
+    };
+    Device::open(options).wait().expect("this test needs a device; a software one will do")
 }
 
 /// The picture that the playground would show.

@@ -132,6 +132,8 @@ fn conformance(coverage: Coverage) -> Result<()> {
     let ways = [
         (gpu, ""),
         ("--backend reference", ""),
+        ("--backend cpu", ""),
+        ("--backend cpu", "--schedule auto"),
         (gpu, "--limits webgpu"),
         (gpu, "--schedule naive"),
         (gpu, "--schedule auto"),
@@ -144,7 +146,7 @@ fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str, c
     let mut checker = command(python, "tests/conformance/conformance.py check");
     checker.arg(binary);
     let mut cases = match flags {
-        _ if backend.ends_with("reference") => {
+        _ if backend.ends_with("reference") || backend.ends_with("cpu") => {
             cases::all_in(&["conformance", "numbers", "language", "f64", "library"])?
         }
         // The cases on numbers have totals that are too long for the naive schedule's one thread.

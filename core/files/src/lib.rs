@@ -95,6 +95,20 @@ pub fn read_with(bytes: &[u8], input: &Port, file_name: &str, options: ReadOptio
         .map_err(|error| error.into_diagnostic(format!("can't read {file_name} as the input `{}`", input.name), input))
 }
 
+/// As [`read_with`], but a .npy file that needs no converting becomes the array, and takes no more memory.
+pub fn read_owned(
+    mut bytes: Vec<u8>,
+    input: &Port,
+    file_name: &str,
+    options: ReadOptions,
+) -> Result<Decoded, Diagnostic> {
+    let found = catch_panic(|| Ok(bytes.starts_with(npy::MAGIC).then(|| npy::find_elements(&bytes, input)).flatten()));
+    let Ok(Some((extents, elements))) = found else { return read_with(&bytes, input, file_name, options) };
+    bytes.truncate(elements.end);
+    bytes.drain(..elements.start);
+    Ok(Decoded { array: Array::from_bytes(input.ty, extents, bytes)?, metadata: Metadata::of_array(input) })
+}
+
 /// Reads a file that no input describes, with its samples as stored. An image is `[W, H, C, N]`, and a CSV has two
 /// dimensions.
 pub fn read_undeclared(bytes: &[u8], file_name: &str, page: Option<usize>) -> Result<Decoded, Diagnostic> {
@@ -153,6 +167,11 @@ pub fn write(
         _ => picture::ImageWriter::new(output, array.ty(), array.extents(), format, metadata, options)?.encode(array),
     });
     encoded.map_err(|error| cannot_write(error, output, format))
+}
+
+/// What a .npy file has before the array's own [bytes](Array::bytes), for writing one with no copy of them.
+pub fn npy_header(array: &Array, output: &Port) -> Result<Vec<u8>, Diagnostic> {
+    npy::header(array).map_err(|error| cannot_write(error, output, Format::Npy))
 }
 
 /// As [`write()`], for the samples alone.

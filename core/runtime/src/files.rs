@@ -25,5 +25,5 @@ pub use tintype_files::{
     Decoded, DisplayTransform, DumpFormat, EXTENSIONS, FileFormat, Format, FrameConversion, Metadata, OTHER_EXTENSIONS,
     Profile, ReadOptions, Sheet, Stack, Table, TableFormat, WriteOptions, check_write, clips, decode, encode,
     frame_conversion, from_rgba, has_extension, image_size_names, is_image_shaped, is_list, natural_order, npy_extents,
-    read, read_list, read_undeclared, read_with, rgba, takes_any_image, write,
+    npy_header, read, read_list, read_owned, read_undeclared, read_with, rgba, takes_any_image, write,
 };

@@ -2,7 +2,9 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
-use tintype_runtime::{Array, Buffer, Call, Device, DeviceOptions, DiagnosticKind, Pipeline, Runner, Type, Wait};
+use tintype_runtime::{
+    AdapterChoice, Array, Buffer, Call, Device, DeviceOptions, DiagnosticKind, Pipeline, Runner, Type, Wait,
+};
 
 const WARM_UP: usize = 50;
 
@@ -33,7 +35,10 @@ fn ten_thousand_edits_leak_nothing() {
 }
 
 fn open() -> Device {
-    let device = Device::open(DeviceOptions::default()).wait().unwrap().with_memory_budget(1 << 20);
+    let device = Device::open(DeviceOptions { adapter: Some(AdapterChoice::Index(0)), ..DeviceOptions::default() })
+        .wait()
+        .unwrap()
+        .with_memory_budget(1 << 20);
     device.kernel_cache().set_limit(1 << 18);
     device
 }

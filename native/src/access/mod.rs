@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use paths::{Identity, Sink};
 #[cfg(feature = "desktop")]
 pub use save::save_file;
-pub use save::{OutputFile, save_all};
+pub use save::{OutputFile, save_all, save_pieces};
 pub use stream::OutputStream;
 
 /// Why a command reads a file.

@@ -89,21 +89,31 @@ impl OutputFile {
 
 /// Saves all files or none: nothing is renamed until every temporary file is complete.
 pub fn save_all(contents: &[(&OutputFile, Vec<u8>)]) -> Result<(), Failure> {
+    save_pieces(&Vec::from_iter(contents.iter().map(|(out, bytes)| (*out, vec![&bytes[..]]))))
+}
+
+/// Like [`save_all`], for contents that lie in several places.
+pub fn save_pieces(contents: &[(&OutputFile, Vec<&[u8]>)]) -> Result<(), Failure> {
     // Streams come first, while signals still stop the command: a write to one may block.
     let mut files = Vec::new();
-    for (out, bytes) in contents {
+    for (out, pieces) in contents {
         match &out.sink {
-            Sink::StandardOutput if out.path == Path::new("-") => console::print(bytes)?,
-            Sink::StandardOutput => console::write(bytes).map_err(|error| failure(&out.path, error))?,
+            Sink::StandardOutput if out.path == Path::new("-") => {
+                pieces.iter().try_for_each(|it| console::print(it))?
+            }
+            Sink::StandardOutput => {
+                pieces.iter().try_for_each(|it| console::write(it)).map_err(|error| failure(&out.path, error))?
+            }
             Sink::Stream(path) => {
-                let written = File::options().append(true).open(path).and_then(|mut stream| stream.write_all(bytes));
+                let written =
+                    File::options().append(true).open(path).and_then(|mut stream| write_pieces(&mut stream, pieces));
                 written.map_err(|error| failure(&out.path, error))?;
             }
-            Sink::File(file) => files.push((out, file, bytes)),
+            Sink::File(file) => files.push((out, file, pieces)),
         }
     }
     let _deferred = interrupt::defer();
-    let staged = files.iter().map(|(out, file, bytes)| stage(file, bytes).map_err(|error| failure(&out.path, error)));
+    let staged = files.iter().map(|(out, file, pieces)| stage(file, pieces).map_err(|error| failure(&out.path, error)));
     let staged = staged.collect::<Result<Vec<_>, _>>()?;
     files.iter().try_for_each(|(out, ..)| out.check_file())?;
     for (temporary, (out, file, _)) in staged.into_iter().zip(files) {
@@ -136,13 +146,17 @@ pub(super) fn temporary_beside(file: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Writes and syncs the temporary file that will replace `file`.
-fn stage(file: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+fn stage(file: &Path, pieces: &[&[u8]]) -> io::Result<NamedTempFile> {
     let mut temporary = temporary_beside(file)?;
-    temporary.as_file_mut().write_all(bytes)?;
+    write_pieces(temporary.as_file_mut(), pieces)?;
     // A network drive may report that it is full only now.
     temporary.as_file().sync_data()?;
     if let Ok(metadata) = fs::metadata(file) {
         temporary.as_file().set_permissions(metadata.permissions())?;
     }
     Ok(temporary)
+}
+
+fn write_pieces(file: &mut File, pieces: &[&[u8]]) -> io::Result<()> {
+    pieces.iter().try_for_each(|piece| file.write_all(piece))
 }

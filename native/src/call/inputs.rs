@@ -26,7 +26,7 @@ pub fn load(input: &Port, path: &Path, options: ReadOptions) -> Result<Decoded, 
         return Err(Failure::usage(format!("{} is a video", path.display()), hint));
     }
     file.read_to_end(&mut bytes).map_err(failure)?;
-    Ok(files::read_with(&bytes, input, &path.display().to_string(), options)?)
+    Ok(files::read_owned(bytes, input, &path.display().to_string(), options)?)
 }
 
 /// Loads files that fill the input's last dimension, a few at a time.

@@ -8,7 +8,7 @@ use tintype_runtime::{Diagnostic, Extent, Pipeline, Port, Type};
 
 use super::clipping;
 use super::requests::Request;
-use crate::access::{OutputFile, Role, save_all};
+use crate::access::{OutputFile, Role, save_pieces};
 use crate::failure::Failure;
 use crate::source::read_file;
 
@@ -120,19 +120,26 @@ pub fn save<'a>(
 ) -> Result<Vec<Diagnostic>, Failure> {
     let (mut encoded, mut warnings) = (Vec::new(), Vec::new());
     for (Destination { request, out }, Contents { tables, array }) in files {
-        let bytes = match request.format {
-            FileFormat::Table(format) => format.encode(tables)?,
+        // A .npy file ends in the array as it lies.
+        let (bytes, rest) = match request.format {
+            FileFormat::Table(format) => (format.encode(tables)?, None),
             FileFormat::Array(format) => {
                 let whole = tables[0].to_array().zip(array.as_ref());
                 let (array, (port, metadata)) = whole.ok_or_else(|| Diagnostic::bug("an array was not checked"))?;
                 if files::clips(array.ty(), format, metadata, options) {
                     warnings.extend(clipping::warning(&array, &port.name, out.path()));
                 }
-                files::write(&array, port, format, metadata, options)?
+                match format {
+                    Format::Npy => (files::npy_header(&array, port)?, Some(array)),
+                    _ => (files::write(&array, port, format, metadata, options)?, None),
+                }
             }
         };
-        encoded.push((out, bytes));
+        encoded.push((out, bytes, rest));
     }
-    save_all(&encoded)?;
+    let pieces = encoded
+        .iter()
+        .map(|(out, bytes, rest)| (*out, vec![&bytes[..], rest.as_ref().map_or(&[][..], |it| it.bytes())]));
+    save_pieces(&Vec::from_iter(pieces))?;
     Ok(warnings)
 }

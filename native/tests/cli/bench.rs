@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::Folder;
+use crate::{Folder, GPU};
 
 /// It fails unless the random data keeps to the declared range.
 const TWO_KERNELS: &str = r#"
@@ -19,7 +19,7 @@ fn report(arguments: &str) -> Value {
 
 #[test]
 fn json_has_the_times_the_device_and_each_kernel() {
-    let report = report("bench p.tin --size N=1000000 --json");
+    let report = report(&format!("bench p.tin --size N=1000000 --json {GPU}"));
     for key in ["median_ms", "latency_ms", "compile_ms", "driver_ms"] {
         assert!(report[key].as_f64().unwrap() > 0.0, "{report}");
     }
@@ -40,7 +40,7 @@ fn json_has_the_times_the_device_and_each_kernel() {
 fn kernels_have_their_bytes_evaluations_and_share_of_the_bandwidth() {
     let text =
         "input v: f32[N]\ntwice(x) = 2 * v(x)\npair(x) = twice(x) + twice(x + 1)\noutput pair[N - 1]\nschedule {}";
-    let output = Folder::new(text).succeeds("bench p.tin --size N=1025 --json --bandwidth").stdout;
+    let output = Folder::new(text).succeeds(&format!("bench p.tin --size N=1025 --json --bandwidth {GPU}")).stdout;
     let report: Value = serde_json::from_str(&output).unwrap();
     let kernel = &report["kernels"][0];
     // The input's 4,100 bytes are padded to 4,112.
@@ -61,10 +61,22 @@ fn random_data_keeps_to_a_data_header() {
 #[test]
 fn kernels_for_a_capacity_are_timed_at_the_true_size() {
     let folder = Folder::new("input v: i32[N]\nf(x) = v(N - 1 - x)\noutput f[N]");
-    let report = folder.succeeds("bench p.tin --size N=1000000 --capacity N=1200000 --json").stdout;
-    let report: Value = serde_json::from_str(&report).unwrap();
-    assert_eq!((&report["kernels"][0]["name"], &report["set_bytes"]), (&"f".into(), &8_000_000.into()));
+    for backend in [GPU, "--backend cpu"] {
+        let report = folder.succeeds(&format!("bench p.tin --size N=1000000 --capacity N=1200000 --json {backend}"));
+        let report: Value = serde_json::from_str(&report.stdout).unwrap();
+        assert_eq!((&report["kernels"][0]["name"], &report["set_bytes"]), (&"f".into(), &8_000_000.into()));
+    }
     folder.fails("bench p.tin --size N=100 --capacity N=99", 1, &["`N` is 100, outside its capacity of 1 to 99"]);
+}
+
+#[test]
+fn the_cpu_has_its_threads_and_each_kernel() {
+    let report = report("bench p.tin --size N=1000 --json --backend cpu --threads 3 --bandwidth --memory 2");
+    assert_eq!((&report["backend"], &report["sets"], &report["set_bytes"]), (&"cpu".into(), &1.into(), &8000.into()));
+    assert!(report["driver"].as_str().unwrap().ends_with(", 3 threads"), "{report}");
+    let kernels = report["kernels"].as_array().unwrap();
+    assert_eq!(kernels.iter().map(|kernel| &kernel["name"]).collect::<Vec<_>>(), ["first pass", "second"]);
+    assert!(kernels.iter().all(|it| it["ms"].as_f64().unwrap() > 0.0 && it["bandwidth_share"].is_f64()), "{report}");
 }
 
 #[test]
@@ -83,7 +95,7 @@ fn the_table_has_a_row_for_each_figure() {
 #[test]
 fn the_trace_has_each_kernel_by_name_on_the_devices_track() {
     let folder = Folder::new(&TWO_KERNELS.replace("first pass", r"<b> */ \n"));
-    let table = folder.succeeds("bench p.tin --size N=100 --trace trace.json").stdout;
+    let table = folder.succeeds(&format!("bench p.tin --size N=100 --trace trace.json {GPU}")).stdout;
     assert!(table.contains(r"<b> */ \n"), "{table}");
     let trace: Value = serde_json::from_slice(&folder.read("trace.json")).unwrap();
     let track = |id: u64| -> Vec<_> {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::{ADD, Finished, Folder, NEGATIVE, npy};
 
-const RUN: &str = "run p.tin --in v.npy --out f.npy";
+const RUN: &str = "run p.tin --in v.npy --out f.npy --backend vulkan";
 
 /// Runs with a home inside the folder, and gives the names of what appeared there besides the output.
 fn run_with(setting: Option<&str>) -> (Folder, Vec<String>) {
@@ -42,7 +42,9 @@ fn the_cache_is_in_the_users_folder_unless_it_is_moved_or_off() {
 fn the_next_process_finds_the_kernel_unless_its_file_is_damaged() {
     let (folder, _) = run_with(Some("cache"));
     let disk_hits = || {
-        let finished = Finished::of(folder.command("bench p.tin --size N=3 --json").env("TINTYPE_CACHE", "cache"));
+        let finished = Finished::of(
+            folder.command("bench p.tin --size N=3 --json --backend vulkan").env("TINTYPE_CACHE", "cache"),
+        );
         serde_json::from_str::<serde_json::Value>(&finished.expect(0, &[]).stdout).unwrap()["disk_cache_hits"].clone()
     };
     assert_eq!(disk_hits(), 1);

@@ -62,7 +62,7 @@ fn an_nvrtc_is_chosen_that_serves_the_gpu_and_the_driver() {
             .expect(1, &["the cuda back end is not available", cause, "nvidia-cuda-nvrtc-cu12"]);
     }
     // Since the device doesn't open, the automatic choice goes on to another.
-    cuda.run("13000 61", [NVRTC_13, "", ""], "run p.tin --in v.npy --out f.npy").expect(0, &["reference back end"]);
+    cuda.run("13000 61", [NVRTC_13, "", ""], "run p.tin --in v.npy --out f.npy").expect(0, &["falls back to the CPU"]);
 }
 
 #[test]

@@ -9,6 +9,8 @@ mod check_and_emit;
 #[cfg(target_os = "linux")]
 mod child;
 #[cfg(target_os = "linux")]
+mod cpu;
+#[cfg(target_os = "linux")]
 mod cuda;
 mod diff;
 #[cfg(target_os = "linux")]
@@ -49,6 +51,9 @@ use tempfile::TempDir;
 const ADD: &str = "input v: u8[N]\nparam gain: u8 = 1 in 0..=9\nf(x) = v(x) + gain\noutput f[N]\n";
 
 const NEGATIVE: &str = "input img: u8[W, H]\nf(x, y) = 255 - img(x, y)\noutput f[W, H]\n";
+
+/// With no real GPU, the default would be the CPU back end.
+const GPU: &str = if cfg!(target_os = "macos") { "--backend metal" } else { "--backend vulkan" };
 
 /// A working folder that starts with the pipeline in `p.tin` and the bytes 1, 2, 3 in `v.npy`.
 struct Folder(TempDir);
@@ -100,7 +105,7 @@ impl Folder {
         String::from_utf8(self.read(name)).unwrap()
     }
 
-    /// Runs `p.tin` on the CPU.
+    /// Runs `p.tin` on the reference.
     #[track_caller]
     fn runs(&self, arguments: &str) -> Finished {
         self.succeeds(&format!("run p.tin --backend reference {arguments}"))

@@ -59,7 +59,8 @@ fn new_sizes_take_no_more_memory() {
     for (name, length) in names.iter().zip(1..) {
         if length % 40 == 0 { folder.make_pipe(name) } else { folder.write(name, data(length)) }
     }
-    let batch = ChildProcess::start(folder.command(&format!("run p.tin {} --out-dir out", names.join(" "))));
+    let batch =
+        ChildProcess::start(folder.command(&format!("run p.tin {} --out-dir out --backend vulkan", names.join(" "))));
     let [early, late] = [40, 80].map(|length| {
         let mut pipe = File::options().write(true).open(folder.path(&names[length - 1])).unwrap();
         let resident = kibibytes(&batch, "VmRSS:");

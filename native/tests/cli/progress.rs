@@ -33,7 +33,7 @@ fn many_frames_get_an_estimate_and_then_progress() {
 }
 
 #[test]
-fn a_run_of_ages_says_so_and_why_it_is_on_the_cpu() {
+fn a_run_of_ages_says_so() {
     let machine = Machine::with(&[MESA]);
     let steps = "for i in 0..2000000000, j in 0..2000000000";
     machine.folder.write("p.tin", format!("f() = u32(1)\nf() = (f() * 31) ^ u32(i) ^ u32(j) {steps}\noutput f[]"));
@@ -42,14 +42,13 @@ fn a_run_of_ages_says_so_and_why_it_is_on_the_cpu() {
         command.env("CUDA_VISIBLE_DEVICES", "-1");
         ChildProcess::start(command)
     };
-    let mut runs = ["run p.tin", "bench p.tin --backend reference"].map(start);
-    runs[0].line_with("falls back to the reference");
+    let mut runs = ["run p.tin --backend reference", "bench p.tin --backend reference"].map(start);
     for run in &mut runs {
         assert!(run.line_with("this will take about").contains(" years ("));
         run.line_with("0% done, about");
     }
     drop(runs);
-    start("tune p.tin").finish().expect(1, &["this device gives up"]);
+    start("tune p.tin --backend vulkan").finish().expect(1, &["this device gives up"]);
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! `tintype run`: names, back ends and prints.
 
-use crate::{ADD, Finished, Folder, npy};
+use crate::{ADD, Finished, Folder, GPU, npy};
 
 const PRINTS: &str = "input v: u8[N]\nf(x) = print(v(x), \"at\", x)\noutput f[N]\n";
 
 #[test]
 fn every_back_end_and_schedule_gives_the_same_answer() {
     let folder = Folder::new(ADD);
-    for options in ["", "--backend reference", "--limits webgpu", "--schedule naive", "--schedule auto"] {
+    for options in
+        ["", GPU, "--backend cpu", "--backend reference", "--limits webgpu", "--schedule naive", "--schedule auto"]
+    {
         let finished = folder.succeeds(&format!("run p.tin --in v.npy --param gain=4 --out f.npy {options}"));
         assert!(!finished.stderr.contains("falls back"), "{}", finished.stderr);
         assert_eq!(folder.read_npy("f.npy").1, [5, 6, 7], "{options}");
@@ -96,7 +98,8 @@ fn only_auto_falls_back_when_there_is_no_driver() {
     without_driver("run p.tin --in v.npy --out f.npy --backend metal").expect(1, &["metal", "not available"]);
     without_driver("emit p.tin --size N=3").expect(0, &[]);
     assert_eq!(folder.listing(), ["p.tin", "v.npy"]);
-    without_driver("run p.tin --in v.npy --out f.npy").expect(0, &["no GPU", "reference"]);
+    assert_eq!(without_driver("run p.tin --in v.npy --out f.npy --backend cpu").expect(0, &[]).stderr, "");
+    without_driver("run p.tin --in v.npy --out f.npy").expect(0, &["no GPU", "falls back to the CPU"]);
     assert_eq!(folder.read_npy("f.npy").1, [2, 3, 4]);
 }
 
@@ -179,7 +182,7 @@ fn frames_keep_to_a_memory_budget_as_one_run_does() {
     for (pipeline, frames, value) in [(ADD, 2, 5), (fed, 3, 12), (fed, 1, 4)] {
         let folder = Folder::new(pipeline);
         folder.write("v.npy", npy("|u1", &format!("({LENGTH},)"), &vec![4; LENGTH]));
-        folder.succeeds(&format!("run p.tin --in v.npy --out f.npy --memory 1 --frames {frames}"));
+        folder.succeeds(&format!("run p.tin --in v.npy --out f.npy --memory 1 --frames {frames} {GPU}"));
         assert!(folder.read_npy("f.npy").1 == vec![value; LENGTH], "{pipeline}");
     }
 }

@@ -23,7 +23,7 @@ fn json_of(folder: &Folder, name: &str) -> Value {
 #[test]
 fn a_table_has_its_columns_and_as_many_rows_as_the_run_decides() {
     let folder = Folder::new(CELLS);
-    for options in ["--backend reference", "--limits webgpu", "--schedule naive"] {
+    for options in [crate::GPU, "--backend reference", "--limits webgpu", "--schedule naive"] {
         let finished =
             folder.succeeds(&format!("run p.tin --in v.npy --out cells=c.csv --out cells.id=i.npy {options}"));
         assert_eq!((&*finished.stdout, &*folder.read_text("c.csv")), ("count = 3\n", "id,half\n1,0.5\n2,1.0\n3,1.5\n"));

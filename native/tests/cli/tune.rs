@@ -8,7 +8,7 @@ const SUMS: &str = "input v: u8[N]\r\nedge = repeat_edge(v)\r\npair(x) = edge(x)
 #[test]
 fn the_winner_takes_the_old_schedules_place_and_gives_the_same_result() {
     let folder = Folder::new(SUMS);
-    folder.succeeds("tune p.tin --size N=5000 --budget 0.5 --out tuned.tin");
+    folder.succeeds(&format!("tune p.tin --size N=5000 --budget 0.5 --out tuned.tin {}", crate::GPU));
     let tuned = String::from_utf8(folder.read("tuned.tin")).unwrap();
     assert!(tuned.starts_with(SUMS.split("schedule").next().unwrap()), "{tuned}");
     assert!(tuned.ends_with("}\r\noutput f[N]  # the end\r\n"), "{tuned}");

@@ -31,3 +31,15 @@ fn it_never_feeds_on_its_own_output() {
         .line_with("next run's inputs");
     assert_eq!(folder.read_npy("v.npy").1, [1, 2, 3]);
 }
+
+#[test]
+fn an_edit_stops_a_run_that_would_take_years() {
+    let endless = "f(x) = u32(x)\nf(x) = (f(x) * 31) ^ u32(i + j) for i in 0..1000000000, j in 0..1000000\noutput f[3]";
+    let folder = Folder::new(endless);
+    let mut child = ChildProcess::start(folder.command("run p.tin --out f.npy --backend cpu --watch"));
+    child.line_with("note: ");
+    folder.write("p.tin", "f(x) = u8(x)\noutput f[3]");
+    child.line_with("stopped for a newer edit");
+    assert!(child.line_with("watching").starts_with("done"));
+    assert_eq!(folder.read_npy("f.npy").1, [0, 1, 2]);
+}

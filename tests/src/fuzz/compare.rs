@@ -8,8 +8,8 @@ use tintype_cpu::{interpret, reference};
 use tintype_plan::{Plan, Verified};
 use tintype_runtime::Limits;
 use tintype_runtime::{
-    Array, Backend, Device, DeviceOptions, Diagnostic, DiagnosticKind, Error, LimitsChoice, Planned, ScheduleChoice,
-    Span,
+    Array, Backend, Device, DeviceOptions, Diagnostic, DiagnosticKind, Error, LimitsChoice, LoadedPlan, Outcome,
+    Planned, ScheduleChoice, Span,
 };
 
 use super::instance::Instance;
@@ -73,7 +73,7 @@ impl From<tintype_cpu::Outcome> for Observed {
     }
 }
 
-/// Compares the reference with the plan interpreter and, if it has one, with a device.
+/// Compares the reference with the plan interpreter, with the CPU back end and, if it has one, with a device.
 #[derive(Default)]
 pub struct Tester {
     devices: Vec<(LimitsChoice, Device)>,
@@ -143,6 +143,8 @@ impl Tester {
             }
         }
 
+        check_on_cpu(&instance, &expected, text.len())?;
+
         let has_tensor_cores = |limits: Limits| limits.capabilities.tensor_cores.is_some();
         let suits = |(_, device): &(_, Device)| has_tensor_cores(device.limits());
         if has_tensor_cores(limits) && !self.devices.iter().any(suits) {
@@ -176,6 +178,40 @@ impl Tester {
         };
         compare("device", &expected, &Observed { outputs, prints: prints.lines.into_iter().collect() })?;
         Ok(Verdict::Agreed(coverage))
+    }
+}
+
+/// The CPU back end must take every schedule that a GPU does. Its plan is interpreted first, which tells a fault of
+/// lowering from one of execution, and finds the races that cases this small never meet on its threads.
+fn check_on_cpu(instance: &Instance, expected: &Observed, variant: usize) -> Result<(), Failure> {
+    let (device, pipeline) = (Device::cpu(), &instance.pipeline);
+    let observe = |evaluator: &str, result: Result<Outcome, Error>| {
+        let (outputs, prints) = match result {
+            Ok(outcome) => {
+                reject_bugs(&outcome.warnings).map_err(|bug| Failure::from_error(evaluator, bug))?;
+                (Some(outcome.outputs), outcome.prints)
+            }
+            Err(error) if error.kind() == DiagnosticKind::Requirement => (None, error.prints),
+            Err(error) => return Err(Failure::from_error(evaluator, error)),
+        };
+        compare(evaluator, expected, &Observed { outputs, prints: prints.lines.into_iter().collect() })
+    };
+    let planned = plan(instance, instance.schedule, Limits::CPU);
+    let planned = planned.map_err(|error| Failure::from_error("compiler for the cpu", error))?;
+    let interpreted = interpret::run(planned.ir(), &instance.arguments.params, &instance.inputs());
+    let interpreted = interpreted.map_err(|it| Failure::from_error("interpreter for the cpu", Diagnostic::from(it)))?;
+    compare("interpreter for the cpu", expected, &interpreted.outcome.into())?;
+
+    let run = |plan: &Verified| pollster::block_on(LoadedPlan::new(&device, &plan.save())?.run(&instance.call()));
+    observe("cpu", run(planned.ir()))?;
+    match variant % 4 {
+        0 => observe("cpu in a capacity", pollster::block_on(device.run(pipeline, &capacity::call(instance)))),
+        1 => {
+            let tiled =
+                partition::plan(instance, planned.ir()).map_err(|it| Failure::from_error("tiling for the cpu", it))?;
+            tiled.iter().try_for_each(|plan| observe("cpu in tiles", run(plan)))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -104,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn the_interpreter_agrees_with_the_reference() {
+    fn the_interpreter_and_the_cpu_agree_with_the_reference() {
         let coverage = assert_agreement(&Tester::default(), 0..300);
         assert!(coverage.tiled > 75 && coverage.in_capacity > 75, "{coverage:?}");
         assert!(coverage.clamped < coverage.kernels / 10, "{coverage:?}");

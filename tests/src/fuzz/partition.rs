@@ -15,7 +15,7 @@ pub fn plan(instance: &Instance, whole: &Verified) -> Result<Option<Verified>, D
     let (total, largest) = buffers.fold((0, 0), |(total, largest), each| (total + each.bytes, each.bytes.max(largest)));
     let mut random = Random::new(total);
     let share = |bytes: u64, eighths: i64| (bytes * eighths as u64 / 8).max(16);
-    let mut target = instance.target;
+    let mut target = *whole.target();
     match random.below(4) {
         0 => target.limits.memory_bytes = whole.memory_bytes().saturating_sub(share(total, random.between(1, 4))),
         _ => target.limits.binding_bytes = share(largest, random.between(2, 7)),

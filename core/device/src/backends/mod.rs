@@ -66,12 +66,13 @@ pub async fn open_fastest(backend: BackendKind, limits: LimitsPolicy) -> Result<
     match backend {
         BackendKind::Cuda => open_cuda().await,
         BackendKind::Auto => {
-            let found = open_any(limits).await;
-            if found.as_ref().is_ok_and(|device| device.properties.device_type != crate::adapter::DeviceType::Cpu) {
-                return found;
-            }
+            let found = if may_have_gpu() {
+                wgpu::open_fastest(Backends::PRIMARY, limits, false).await
+            } else {
+                Err(NO_GPU.into())
+            };
             // A server often has CUDA and no Vulkan driver for its GPU.
-            open_cuda().await.or(found)
+            if found.is_ok() { found } else { open_cuda().await.or(found) }
         }
         _ => {
             let apis = wgpu::APIS.into_iter().filter(|&(kind, _)| kind == backend).map(|(_, api)| Backends::from(api));
@@ -83,6 +84,23 @@ pub async fn open_fastest(backend: BackendKind, limits: LimitsPolicy) -> Result<
 /// Opens the fastest of wgpu's adapters, be it a software driver.
 pub async fn open_any(limits: LimitsPolicy) -> Result<OpenedDevice, String> {
     wgpu::open_fastest(Backends::PRIMARY, limits, true).await
+}
+
+/// Asking Vulkan loads every driver, and the software one with its LLVM takes longer than most runs. On Linux a GPU's
+/// driver needs a device file.
+#[cfg(target_os = "linux")]
+fn may_have_gpu() -> bool {
+    const DEVICES: [&str; 10] = ["dri", "nvidia", "nvgpu", "nvhost", "dxg", "kfd", "mali", "kgsl", "galcore", "pvr"];
+    const NAMED_DRIVERS: [&str; 3] = ["VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "VK_ICD_FILENAMES"];
+
+    let is_gpu = |file: std::fs::DirEntry| DEVICES.iter().any(|it| file.file_name().to_string_lossy().starts_with(it));
+    NAMED_DRIVERS.iter().any(|variable| std::env::var_os(variable).is_some())
+        || std::fs::read_dir("/dev").map_or(true, |files| files.flatten().any(is_gpu))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn may_have_gpu() -> bool {
+    true
 }
 
 /// At least one, the fastest first, or else why there is none.

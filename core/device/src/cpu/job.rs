@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::simd::{Dispatch, Error, Scratch};
+use tintype_simd::{Dispatch, Error, Scratch};
 
 /// A few microseconds, which pay for claiming and starting a chunk.
 const MIN_CHUNK_OPERATIONS: u64 = 1 << 16;

@@ -3,10 +3,10 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use super::simd::{Binding, Error, Program};
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::suggest::byte_size;
 use tintype_plan::Verified;
+use tintype_simd::{Binding, Error, Program};
 
 use super::Workers;
 use super::job::{Job, Poll};

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::simd::Binding;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::suggest::byte_size;
 use tintype_plan::{BufferId, Layout, Part, Plan, PortBuffer, Role, RunShape, slots};
+use tintype_simd::Binding;
 
 const CACHE_LINE_BYTES: usize = 64;
 /// Kernels may update an output with atomics.

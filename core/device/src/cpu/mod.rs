@@ -7,7 +7,6 @@ mod job;
 mod kernel;
 mod memory;
 mod program;
-mod simd;
 #[cfg(not(target_family = "wasm"))]
 mod workers;
 #[cfg(target_family = "wasm")]
@@ -21,5 +20,5 @@ pub use workers_wasm::Workers;
 
 /// The vector instructions that kernels use on this machine, such as `AVX2`.
 pub fn instruction_set() -> &'static str {
-    simd::InstructionSet::best().name()
+    tintype_simd::InstructionSet::best().name()
 }

@@ -1,7 +1,9 @@
 //! NumPy's .npy files, whose shape is an array's extents reversed.
 
+use std::ops::Range;
+
 use half::f16;
-use npyz::{DType, Deserialize, NpyFile, Order, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use tintype_ir::arguments::{numpy_transpose, transposition};
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port, Type};
@@ -29,6 +31,18 @@ pub fn decode(bytes: &[u8], input: &Port) -> Result<Array, FileError> {
     Ok(if order == Order::Fortran { from_fortran_order(&stored) } else { stored })
 }
 
+/// If a file holds an array for `input` just as memory does: its extents, and where its elements are.
+pub fn find_elements(bytes: &[u8], input: &Port) -> Option<(Vec<usize>, Range<usize>)> {
+    check_header(bytes).ok()?;
+    let mut rest = bytes;
+    let header = NpyHeader::from_reader(&mut rest).ok()?;
+    let (file, start) = (File::with_header(header, rest), bytes.len() - rest.len());
+    let extents = extents_of(&file).ok().filter(|extents| check_axes(extents, input).is_ok())?;
+    let length = extents.iter().try_fold(input.ty.bytes(), |length, &extent| length.checked_mul(extent))?;
+    let is_plain = input.ty != Type::Bool && file.order() == Order::C && file.dtype() == dtype(input.ty).ok()?;
+    (is_plain && length <= rest.len()).then(|| (extents, start..start + length))
+}
+
 /// The type that holds the file's values as they are.
 pub fn stored_type(bytes: &[u8]) -> Result<Option<Type>, FileError> {
     check_header(bytes)?;
@@ -54,7 +68,20 @@ fn too_large() -> FileError {
 }
 
 pub fn encode(array: &Array) -> Result<Vec<u8>, FileError> {
-    let code = match array.ty() {
+    let mut bytes = header(array)?;
+    bytes.extend_from_slice(array.bytes());
+    Ok(bytes)
+}
+
+/// All that comes before the array's own bytes.
+pub fn header(array: &Array) -> Result<Vec<u8>, FileError> {
+    let shape: Vec<_> = array.extents().iter().rev().map(|&extent| extent as u64).collect();
+    let options = WriteOptions::new_header_only().dtype(dtype(array.ty())?).shape(&shape);
+    Ok(options.writer(Vec::new()).write_header_only()?)
+}
+
+fn dtype(ty: Type) -> Result<DType, FileError> {
+    let code = match ty {
         Type::Bool => "|b1",
         Type::U8 => "|u1",
         Type::I8 => "|i1",
@@ -68,11 +95,7 @@ pub fn encode(array: &Array) -> Result<Vec<u8>, FileError> {
         Type::U64 => "<u8",
         Type::I64 => "<i8",
     };
-    let shape: Vec<_> = array.extents().iter().rev().map(|&extent| extent as u64).collect();
-    let options = WriteOptions::new_header_only().dtype(DType::Plain(code.parse()?)).shape(&shape);
-    let mut bytes = options.writer(Vec::new()).write_header_only()?;
-    bytes.extend_from_slice(array.bytes());
-    Ok(bytes)
+    Ok(DType::Plain(code.parse()?))
 }
 
 /// npyz trusts a header: it allocates the length that is claimed, multiplies the shape unchecked, and takes

@@ -58,7 +58,7 @@ fn frames_feed_each_other_on_the_device() {
          time() = u8(round(t * 60))\nnext(x) = select(n == 0, u8(x), state((x + 1) % 3) + 10)
          output time[]\noutput next[3]",
     );
-    for device in [open(), Device::reference(LimitsChoice::Device)] {
+    for device in [open(), Device::cpu(), Device::reference(LimitsChoice::Device)] {
         let outcome = Runner::new(&device).run_frames(&pipeline, &Call::new(), NonZeroU32::new(5).unwrap()).wait();
         let outcome = outcome.unwrap();
         assert_eq!(

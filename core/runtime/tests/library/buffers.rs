@@ -15,7 +15,9 @@ fn contents(buffer: &Buffer) -> Vec<u8> {
 
 #[test]
 fn chained_pipelines_stay_on_the_device() {
-    for (device, expected) in [(open(), (1, 1)), (Device::reference(LimitsChoice::Device), (0, 0))] {
+    for (device, expected) in
+        [(open(), (1, 1)), (Device::cpu(), (0, 0)), (Device::reference(LimitsChoice::Device), (0, 0))]
+    {
         let (double, increment) = (parse(DOUBLE), parse(&DOUBLE.replace("* 2", "+ 1")));
         // What `b` holds on the host is about to be replaced, so it is never copied.
         let [a, b, c] = [bytes(&[1, 2, 3]).into(), bytes(&[9; 3]).into(), Buffer::new(Type::U8, &[3])];
@@ -85,7 +87,7 @@ fn a_repeat_run_compiles_allocates_and_binds_nothing() {
 #[test]
 fn outputs_without_buffers_are_returned_and_found_by_name() {
     let pipeline = parse("f(x) = u8(x)\ng(x) = u8(x + 5)\noutput f[2]\noutput g[2]");
-    for device in [open(), Device::reference(LimitsChoice::Device)] {
+    for device in [open(), Device::cpu(), Device::reference(LimitsChoice::Device)] {
         let f = Buffer::new(Type::U8, &[2]);
         let outcome = device.run(&pipeline, &Call::new().output_buffer("f", &f)).wait().unwrap();
         assert_eq!(outcome.output("g"), Ok(&bytes(&[5, 6])));

@@ -141,7 +141,8 @@ fn threads_share_a_cache_that_keeps_evicting() {
 fn the_disk_serves_a_new_device_with_the_same_options() {
     let folder = tempfile::tempdir().unwrap();
     let disk_hits = |limits, step| {
-        let device = Device::open(DeviceOptions { limits, ..DeviceOptions::default() }).wait().unwrap();
+        let device =
+            Device::open(DeviceOptions { backend: crate::WGPU, limits, ..DeviceOptions::default() }).wait().unwrap();
         device.kernel_cache().set_disk(Some(DiskCache::new(folder.path())));
         adds(&device, step);
         device.kernel_cache().stats().disk_hits

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use tintype_runtime::{Array, Call, Device, DeviceOptions, DiagnosticKind, LimitsChoice, Type, Wait};
+use tintype_runtime::{Array, Call, Device, LimitsChoice, Type, Wait};
 
 use crate::{open, parse};
 
@@ -33,15 +33,15 @@ fn numbers() -> Vec<f64> {
     EDGES.into_iter().chain(spread).flat_map(|size| [size, -size]).chain([f64::NAN]).collect()
 }
 
-/// Each formula of `a` and `b`, as a row, on the device and on the reference.
-fn evaluate(formulas: &[&str], pairs: &[[f64; 2]]) -> [Vec<Array>; 2] {
+/// Each formula of `a` and `b`, as a row, on the device, on the CPU and on the reference.
+fn evaluate(formulas: &[&str], pairs: &[[f64; 2]]) -> [Vec<Array>; 3] {
     let define = |(index, formula)| {
         format!("f{index}(x) = {{ let a = v(0, x); let b = v(1, x); {formula} }}\noutput f{index}[N]\n")
     };
     let pipeline =
         parse(&format!("input v: f64[2, N]\n{}", formulas.iter().enumerate().map(define).collect::<String>()));
     let data = Array::from_slice([2, pairs.len()], pairs.as_flattened()).unwrap();
-    [open(), Device::reference(LimitsChoice::Device)].map(|device| {
+    [open(), Device::cpu(), Device::reference(LimitsChoice::Device)].map(|device| {
         let outcome = device.run(&pipeline, &Call::new().input("v", &data)).wait().unwrap();
         assert_eq!(outcome.warnings, []);
         outcome.outputs
@@ -50,8 +50,8 @@ fn evaluate(formulas: &[&str], pairs: &[[f64; 2]]) -> [Vec<Array>; 2] {
 
 #[track_caller]
 fn assert_close(formulas: &[&str], pairs: &[[f64; 2]], ulps: f64) {
-    let [found, expected] = evaluate(formulas, pairs);
-    for ((formula, found), expected) in formulas.iter().zip(found).zip(expected) {
+    let [on_device, on_cpu, expected] = evaluate(formulas, pairs);
+    for ((formula, expected), found) in formulas.iter().zip(&expected).cycle().zip(on_device.iter().chain(&on_cpu)) {
         for ((found, expected), pair) in found.scalars().zip(expected.scalars()).zip(pairs) {
             let (a, b) = (found.to_f64(), expected.to_f64());
             // A device may flush what is subnormal.
@@ -131,17 +131,4 @@ fn operations_on_two_numbers_agree() {
         &pairs,
         0.0,
     );
-}
-
-#[test]
-fn without_f64_only_the_automatic_choice_of_device_takes_the_cpu() {
-    let pipeline = parse("param step: f64 = 1e-12\nramp(x) = 1 + step * x\noutput ramp[3]");
-    let options = DeviceOptions { limits: LimitsChoice::WebGpu, ..DeviceOptions::default() };
-    let device = Device::open(options.clone()).wait().unwrap();
-    let outcome = device.run(&pipeline, &Call::new()).wait().unwrap();
-    assert_eq!(outcome.outputs[0].as_slice::<f64>().unwrap(), [1.0, 1.0 + 1e-12, 1.0 + 2e-12]);
-    assert_eq!(outcome.warnings[0].message, "this device has no `f64`, so the CPU runs this");
-
-    let named = Device::open(DeviceOptions { backend: device.info().backend, ..options }).wait().unwrap();
-    assert_eq!(named.run(&pipeline, &Call::new()).wait().unwrap_err().kind(), DiagnosticKind::Unsupported);
 }

@@ -23,7 +23,7 @@ fn with_handlers() -> (Pipeline, Arc<MessageLog>) {
 
 #[test]
 fn each_handler_is_the_calls_or_else_the_pipelines() {
-    for device in [open(), Device::reference(LimitsChoice::Device)] {
+    for device in [open(), Device::cpu(), Device::reference(LimitsChoice::Device)] {
         let ((pipeline, own), mut context) = (with_handlers(), logging_context());
         let run = |context: &Context| {
             let run = |value| device.run(&pipeline, &Call::new().input("v", &bytes(&[value])).context(context)).wait();
@@ -91,7 +91,7 @@ fn concurrent_calls_get_only_their_own_messages() {
 
 #[test]
 fn the_print_buffer_is_bounded_and_says_what_it_dropped() {
-    for device in [open(), Device::reference(LimitsChoice::Device)] {
+    for device in [open(), Device::cpu(), Device::reference(LimitsChoice::Device)] {
         let context = logging_context();
         let run = device.run(&parse("f(x) = print(x)\noutput f[81920]"), &Call::new().context(&context)).wait();
         let log = context.data().0.lock().unwrap();

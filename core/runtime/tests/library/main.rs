@@ -3,6 +3,7 @@
 mod animation;
 mod buffers;
 mod cache;
+mod cpu;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda;
 mod doubles;
@@ -21,6 +22,8 @@ use std::sync::Mutex;
 
 use tintype_runtime::{Array, Backend, Context, Device, DeviceOptions, Pipeline, Wait};
 
+const WGPU: Backend = if cfg!(target_os = "macos") { Backend::Metal } else { Backend::Vulkan };
+
 /// On CUDA if `TINTYPE_TEST_CUDA` is set, as it is by `cargo xtask test cuda`.
 fn open() -> Device {
     if std::env::var_os("TINTYPE_TEST_CUDA").is_some() {
@@ -30,9 +33,8 @@ fn open() -> Device {
 }
 
 fn open_wgpu() -> Device {
-    let device = Device::open(DeviceOptions::default()).wait().unwrap();
-    assert_eq!(device.info().fallback, None, "these tests need a GPU or a software Vulkan driver");
-    device
+    let opened = Device::open(DeviceOptions { backend: WGPU, ..DeviceOptions::default() }).wait();
+    opened.expect("these tests need a GPU or a software Vulkan driver")
 }
 
 #[track_caller]

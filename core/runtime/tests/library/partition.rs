@@ -3,8 +3,7 @@
 use std::time::Instant;
 
 use tintype_runtime::{
-    Array, Backend, Buffer, Call, Device, DeviceOptions, DiagnosticKind, LimitsChoice, Pipeline, Rows, Runner, Scalar,
-    Type, Wait, bench, wgpu,
+    Array, Buffer, Call, Device, DiagnosticKind, LimitsChoice, Pipeline, Rows, Runner, Scalar, Type, Wait, bench, wgpu,
 };
 
 use crate::{open, parse, transfers};
@@ -108,18 +107,15 @@ fn wrapped_memory_must_fit_a_binding() {
 
 /// Mesa's software driver refuses this loop, and any other device runs it.
 #[test]
-fn only_the_automatic_choice_of_device_falls_back_for_a_long_loop() {
+fn a_long_loop_is_refused_only_where_the_driver_would_cut_it_short() {
     let pipeline = parse("hash() = u32(1)\nhash() = hash() * 31 + u32(i) for i in 0..5_000_000\noutput hash[]");
-    let expected = Device::reference(LimitsChoice::Device).run(&pipeline, &Call::new()).wait().unwrap().outputs;
-    let device = open();
-    let outcome = device.run(&pipeline, &Call::new()).wait().unwrap();
-    assert_eq!(outcome.outputs, expected);
-    let is_refused = device.limits().quirks.max_loop_iterations.is_some_and(|limit| limit < 5_000_000);
-    assert_eq!(outcome.warnings.iter().any(|warning| warning.kind == DiagnosticKind::Limit), is_refused);
-
-    let backend = device.info().backend;
-    assert_ne!(backend, Backend::Auto);
-    let named = Device::open(DeviceOptions { backend, ..Default::default() }).wait().unwrap();
-    let error = named.run(&pipeline, &Call::new()).wait().err().map(|error| error.kind());
-    assert_eq!(error, is_refused.then_some(DiagnosticKind::Limit));
+    let expected = (0..5_000_000).fold(1_u32, |hash, i| hash.wrapping_mul(31).wrapping_add(i));
+    for device in [open(), Device::cpu()] {
+        let is_refused = device.limits().quirks.max_loop_iterations.is_some_and(|limit| limit < 5_000_000);
+        let hash = device.run(&pipeline, &Call::new()).wait().map(|it| it.outputs[0].as_slice::<u32>().unwrap()[0]);
+        assert_eq!(
+            hash.map_err(|error| error.kind()),
+            if is_refused { Err(DiagnosticKind::Limit) } else { Ok(expected) }
+        );
+    }
 }

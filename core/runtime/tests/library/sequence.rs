@@ -31,7 +31,9 @@ fn device_host_device(device: &Device) -> (Sequence<'static>, Buffer, Buffer) {
 
 #[test]
 fn a_host_step_runs_between_kernels_with_its_transfers_inserted() {
-    for (device, expected) in [(open(), (2, 1)), (Device::reference(LimitsChoice::Device), (0, 0))] {
+    for (device, expected) in
+        [(open(), (2, 1)), (Device::cpu(), (0, 0)), (Device::reference(LimitsChoice::Device), (0, 0))]
+    {
         let (mut sequence, first, last) = device_host_device(&device);
         sequence.run(Context::none()).wait().unwrap();
         assert_eq!(transfers(&device), expected);

@@ -86,7 +86,7 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
     if runs.is_empty() {
         return Ok(());
     }
-    let arrays = bindings.read()?;
+    let mut arrays = bindings.read()?;
     let device = device::open(options.backend, &options.call)?;
     let mut computer = Computer::new(Runner::new(&device), Monitor::start(source), &settings);
     for (index, (variant, destinations)) in runs.iter().enumerate() {
@@ -95,9 +95,14 @@ pub fn run(source: &Source, pipeline: &Pipeline, options: &RunOptions) -> Result
             computer.monitor.set_phase(Phase { done: index as f64 * size, size, label });
         }
         let (wanted, prefix) = (Vec::from_iter(destinations.iter().map(|it| &it.request)), variant.prefix());
-        let saved = computer
-            .compute(&bindings.with_swept(&variant.params), &arrays, &wanted, &prefix)
-            .and_then(|contents| outputs::save(destinations.iter().zip(&contents), &settings.write_options));
+        let contents = computer.compute(&bindings.with_swept(&variant.params), &arrays, &wanted, &prefix);
+        // Encoding takes memory of its own.
+        if index + 1 == runs.len() {
+            arrays.clear();
+            computer.runner.free_memory();
+        }
+        let saved =
+            contents.and_then(|contents| outputs::save(destinations.iter().zip(&contents), &settings.write_options));
         source.show(&saved.map_err(|failure| failure.prefixed(&prefix))?);
         if !prefix.is_empty() {
             destinations.iter().for_each(|it| console::eprintln(&format!("saved {}", it.out.path().display())));

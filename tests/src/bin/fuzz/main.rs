@@ -15,7 +15,7 @@ use worker::{Fallible, Request, Worker};
 
 const SHRINKING_TIME: Duration = Duration::from_secs(30);
 
-/// Compares the reference, the plan interpreter and a device on random pipelines and schedules.
+/// Compares the reference, the plan interpreter, the CPU back end and a device on random pipelines and schedules.
 #[derive(Parser)]
 struct Options {
     /// The first case's seed; each further case takes the next number

@@ -6,6 +6,7 @@ use pollster::block_on;
 use tintype_runtime::{Array, Buffer, Call, Device, Diagnostic, Error, Outcome, Pipeline, Runner};
 
 use crate::failure::Failure;
+use crate::process::interrupt;
 
 /// Where the stages run.
 #[derive(Clone)]
@@ -28,6 +29,7 @@ impl Stage {
 
     /// Each buffer is for the port in its place. An input with none has its default.
     pub fn run(&mut self, mut call: Call, inputs: &[Option<&Buffer>], outputs: &[Buffer]) -> Result<Outcome, Error> {
+        call = call.stop_when(&interrupt::is_superseded);
         let inputs =
             self.pipeline.inputs().iter().zip(inputs).filter_map(|(port, buffer)| Some((&port.name, (*buffer)?)));
         if !self.keeps_frames_on_host {

@@ -18,6 +18,8 @@ pub mod device {
     pub const REPACK: &str = include_str!("device/repack.wgsl");
     /// Counts the compute passes that ran to their end. Its entry point is `advance`.
     pub const SERIAL: &str = include_str!("device/serial.wgsl");
+    /// Copies a box between any two layouts, in CUDA C++. Its entry point is `strided_copy`.
+    pub const STRIDED_COPY: &str = include_str!("device/strided_copy.cu");
 }
 
 /// Microbenchmarks of a device. Each result proves that the work was done.

@@ -91,6 +91,8 @@ pub use error::{Error, Prints, render, render_with};
 pub use outcome::Outcome;
 pub use pipeline::Pipeline;
 pub use planned::{KernelSource, Planned, typical_limits};
+#[cfg(all(feature = "cuda", any(target_os = "linux", target_os = "windows")))]
+pub use runner::stream;
 pub use runner::{CpuRunner, LoadedPlan, Runner};
 pub use sequence::{Sequence, Step};
 pub use text::decode_text;

@@ -10,6 +10,8 @@ mod prepare;
 mod record;
 mod reference;
 mod sizing;
+#[cfg(all(feature = "cuda", any(target_os = "linux", target_os = "windows")))]
+pub mod stream;
 
 use std::time::Duration;
 

@@ -96,7 +96,8 @@ impl CudaAdapter {
         }
         let address = Address { pci_bus: self.pci_bus.clone(), duplicates_before: 0 };
         let properties = Properties { info, device_type: self.device_type(), address, notice: None, target };
-        let backend = CudaBackend { cuda: Cuda { stream, compiler }, health: Health::default() };
+        let backend =
+            CudaBackend { cuda: Cuda { stream, compiler }, health: Health::default(), shared: Default::default() };
         Ok(OpenedDevice { backend: Box::new(backend), properties })
     }
 

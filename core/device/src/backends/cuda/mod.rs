@@ -9,6 +9,7 @@ mod kernel;
 mod memory;
 mod nvrtc;
 mod recorder;
+pub mod stream;
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use cudarc::driver::CudaStream;
 use tintype_codegen::cuda as codegen;
+use tintype_ir::diagnostic::Diagnostic;
 use tintype_plan::{self as plan, Verified};
 
 use crate::backend::{
@@ -38,6 +40,7 @@ pub use memory::CudaMemory;
 pub struct CudaBackend {
     pub(crate) cuda: Cuda,
     health: Health,
+    shared: stream::Shared,
 }
 
 impl CudaBackend {
@@ -49,6 +52,19 @@ impl CudaBackend {
     pub fn owns_address(&self, address: u64) -> bool {
         memory::is_on_device(&self.cuda, address)
     }
+
+    /// Reports this thread's first failed call since it last asked.
+    fn verdict(&self, action: &str) -> Result<(), Diagnostic> {
+        match Cuda::take_failure() {
+            None => self.health.check(action),
+            Some(Failure::OutOfMemory) => Err(self.health.out_of_memory(action)),
+            Some(Failure::Recoverable(cause)) => Err(self.health.error(action, &cause)),
+            Some(Failure::Sticky(cause)) => {
+                self.health.mark_lost(cause);
+                self.health.check(action)
+            }
+        }
+    }
 }
 
 impl Backend for CudaBackend {
@@ -58,16 +74,7 @@ impl Backend for CudaBackend {
 
     fn capture_errors<'a>(&'a self, action: &'a str, work: &mut dyn FnMut()) -> Pending<'a, ()> {
         work();
-        let verdict = match Cuda::take_failure() {
-            None => self.health.check(action),
-            Some(Failure::OutOfMemory) => Err(self.health.out_of_memory(action)),
-            Some(Failure::Recoverable(cause)) => Err(self.health.error(action, &cause)),
-            Some(Failure::Sticky(cause)) => {
-                self.health.mark_lost(cause);
-                self.health.check(action)
-            }
-        };
-        Box::pin(std::future::ready(verdict))
+        Box::pin(std::future::ready(self.verdict(action)))
     }
 
     fn allocate(&self, _label: &str, bytes: u64, usage: Usage) -> Box<dyn Memory> {

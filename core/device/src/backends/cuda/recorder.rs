@@ -33,9 +33,9 @@ pub(super) struct Timestamp(pub Arc<CudaEvent>);
 pub(super) struct Launch {
     pub kernel: Arc<Function>,
     pub grid: [u32; 3],
-    pointers: Arc<[u64]>,
+    pub pointers: Arc<[u64]>,
     /// At least as long as the kernel's struct, or empty if it has none.
-    params: Vec<u8>,
+    pub params: Vec<u8>,
 }
 
 /// What a kernel is launched on.
@@ -103,7 +103,7 @@ impl PartialEq for Timestamp {
 }
 
 impl Operation {
-    fn issue(&self, stream: sys::CUstream) -> Result<(), DriverError> {
+    pub fn issue(&self, stream: sys::CUstream) -> Result<(), DriverError> {
         // SAFETY: the addresses are those of live memories, which wait for the stream before they are freed. Sizes
         // were checked against them, and a verified plan's kernels stay inside their buffers.
         unsafe {

@@ -1,14 +1,26 @@
 //! Pipelines whose structure depends on sizes or params, and which are expanded again for a run that needs it.
 
+use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tintype_ir::Arguments;
 use tintype_syntax::{Imports, SourceMap};
 
 use super::{Parsed, Pipeline};
-use crate::{Diagnostic, Port};
+use crate::{Diagnostic, Error, Port};
 
 const MAX_KEPT_EXPANSIONS: usize = 8;
+
+type EditFn = dyn Fn(&mut tintype_ir::Pipeline) -> Result<(), Diagnostic> + Send + Sync;
+
+#[derive(Clone)]
+struct Edit(Arc<EditFn>);
+
+impl fmt::Debug for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Edit")
+    }
+}
 
 /// What it takes to expand a pipeline again.
 #[derive(Debug)]
@@ -19,6 +31,8 @@ pub(super) struct Template {
     interface: Arc<Parsed>,
     /// What [`Pipeline::set_label`] gave, by the Func's name.
     labels: Vec<(String, String)>,
+    /// What [`Pipeline::edited`] gave, in order.
+    edits: Vec<Edit>,
     /// The latest first. Runs that share one can share a plan.
     expansions: Mutex<Vec<Arc<Parsed>>>,
 }
@@ -26,14 +40,14 @@ pub(super) struct Template {
 impl Template {
     pub(super) fn new(sources: SourceMap, interface: Arc<Parsed>) -> Self {
         let (text, imports) = (sources.text.to_owned(), sources.imports.clone());
-        Self { text, imports, interface, labels: vec![], expansions: Mutex::default() }
+        Self { text, imports, interface, labels: vec![], edits: vec![], expansions: Mutex::default() }
     }
 
     /// `interface` replaces its own, if that is the expansion that got the label.
     pub(super) fn with_label(&self, func: &str, label: String, interface: Option<&Arc<Parsed>>) -> Self {
         let interface = interface.unwrap_or(&self.interface).clone();
         let labels = self.labels.iter().cloned().chain([(func.to_owned(), label)]).collect();
-        Self { labels, ..Self::new(SourceMap::new(&self.text, &self.imports), interface) }
+        Self { labels, edits: self.edits.clone(), ..Self::new(SourceMap::new(&self.text, &self.imports), interface) }
     }
 
     fn expansion(&self, arguments: &Arguments) -> Result<Arc<Parsed>, Diagnostic> {
@@ -54,6 +68,7 @@ impl Template {
         for (name, label) in &self.labels {
             ir.funcs.iter_mut().filter(|func| func.name == *name).for_each(|func| func.label = Some(label.clone()));
         }
+        self.edits.iter().try_for_each(|edit| edit.0(&mut ir))?;
         let parsed = Parsed { decisions, ..Parsed::new(ir, diagnostics, &self.text) };
         check_interface(&self.interface, &parsed).map(|()| parsed)
     }
@@ -88,6 +103,26 @@ impl Pipeline {
     pub fn specialize(&self, arguments: &Arguments) -> Result<Pipeline, Diagnostic> {
         let Some(template) = &self.template else { return Ok(self.clone()) };
         Ok(Self { parsed: template.expansion(arguments)?, ..self.clone() })
+    }
+
+    /// For [tools](crate::compiler): the pipeline whose IR is this one's after `edit`, for any arguments.
+    ///
+    /// `edit` is called for each expansion. It must keep the sizes, the params and the ids of the expressions, and leave
+    /// the IR as well formed as [`from_ir`](Self::from_ir) needs it.
+    pub fn edited(
+        &self,
+        edit: impl Fn(&mut tintype_ir::Pipeline) -> Result<(), Diagnostic> + Send + Sync + 'static,
+    ) -> Result<Pipeline, Error> {
+        let original = self.template.as_ref().map_or(&self.parsed, |template| &template.interface);
+        let mut ir = original.ir.clone();
+        edit(&mut ir)?;
+        let parsed = Arc::new(Parsed::new(ir, original.warnings.clone(), ""));
+        let template = self.template.as_ref().map(|template| {
+            let (sources, labels) = (SourceMap::new(&template.text, &template.imports), template.labels.clone());
+            let edits = template.edits.iter().cloned().chain([Edit(Arc::new(edit))]).collect();
+            Arc::new(Template { labels, edits, ..Template::new(sources, parsed.clone()) })
+        });
+        Ok(Self { parsed, template, handlers: self.handlers.clone() })
     }
 
     /// Whether its Funcs are those for stand-in sizes.

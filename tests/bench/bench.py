@@ -6,6 +6,8 @@ halide   only builds the timers of Halide's autoscheduler, for `run` on a machin
 compile  times Tintype's compiler beside Halide's, with no GPU, and writes compile.md
 report   writes the tables and the charts again, from the results files of one or more runs
 cpu      times the CPU back end beside its peers; `cpu --help` has its options
+
+`cargo xtask bench python` runs from_python.py instead, which times the Python package.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ use tintype_serve::Server;
 use crate::cases::{self, Coverage};
 use crate::shell::{self, Run, command};
 use crate::wasm::Profile;
-use crate::{editors, package, platforms, setup, site, toolchain};
+use crate::{editors, package, platforms, setup, site, toolchain, wheel};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -29,6 +29,8 @@ pub enum Suite {
     Editors,
     /// The commands in the manual's shell blocks
     Manual,
+    /// The Python package, as installed from its wheel: pytest, ruff and mypy
+    Python,
     /// Builds the targets of cargo-fuzz, and gives each an input
     Fuzz,
     /// rustfmt, clippy, rustdoc, ruff, mypy, eslint and tsc
@@ -41,7 +43,7 @@ pub enum Suite {
     Nvrtc,
     /// The conformance cases' kernels, through Mesa's compiler for AMD; needs no GPU
     Amd,
-    /// The CUDA back end and its interop with Vulkan; needs an NVIDIA GPU and nvcc, and so runs only when named
+    /// The CUDA back end and its interop with Vulkan and Python; needs an NVIDIA GPU and nvcc, and so runs only when named
     Cuda,
 }
 
@@ -50,7 +52,7 @@ impl Suite {
     pub fn usual() -> Vec<Self> {
         let is_usual = |suite: &Self| match suite {
             Self::Nvrtc | Self::Amd => cfg!(target_os = "linux"),
-            Self::Video | Self::Editors | Self::Manual | Self::Fuzz => cfg!(unix),
+            Self::Video | Self::Editors | Self::Python | Self::Manual | Self::Fuzz => cfg!(unix),
             Self::Cuda => false,
             _ => true,
         };
@@ -70,12 +72,13 @@ pub fn run(suites: &[Suite], coverage: Coverage) -> Result<()> {
             Suite::Video => video(),
             Suite::Editors => tintype().and_then(|binary| editors::test(&binary)),
             Suite::Manual => manual(),
+            Suite::Python => wheel::test(),
             Suite::Fuzz => fuzz_targets(),
             Suite::Browser => browser(coverage),
             Suite::Cross => cross_check(coverage).and_then(|mut check| check.run()),
             Suite::Nvrtc => tintype().and_then(|binary| platforms::cuda_source(&binary, coverage)),
             Suite::Amd => tintype().and_then(|binary| platforms::amd(&binary, coverage)),
-            Suite::Cuda => cuda(),
+            Suite::Cuda => cuda().and(wheel::test_on_cuda()),
         };
         (suite, result, start.elapsed().as_secs())
     };

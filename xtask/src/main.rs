@@ -17,6 +17,7 @@ mod site;
 mod snip;
 mod toolchain;
 mod wasm;
+mod wheel;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,8 @@ enum Task {
     Package,
     /// Package the VS Code extension into target/vsix/
     Vsix,
+    /// Build the Python package into target/wheels/
+    Wheel,
     /// Build the archive of a release into target/dist/: the program, the site, the examples and the manual
     Dist,
     /// Time pipelines beside Halide, PyTorch and JAX, or with `cpu` the CPU back end; `--help` has the options
@@ -96,6 +99,7 @@ impl Task {
             }
             Task::Package => package::build().map(drop),
             Task::Vsix => editors::package(),
+            Task::Wheel => wheel::build().map(drop),
             Task::Dist => dist::build(),
             Task::Bench { arguments } => bench(&arguments),
             Task::Test { suites, all_cases } => {
@@ -125,6 +129,7 @@ fn bench(arguments: &[String]) -> Result<()> {
         Some((task, options)) if task == "video" => {
             command(setup::python()?, "tests/bench/video.py").args(options).run()
         }
+        Some((task, options)) if task == "python" => wheel::run_script("tests/bench/from_python.py", options),
         _ => command(setup::python()?, "tests/bench/bench.py").args(arguments).run(),
     }
 }
@@ -135,7 +140,7 @@ fn may_time_wasm(arguments: &[String]) -> bool {
 }
 
 fn main() -> ExitCode {
-    match Task::parse().run() {
+    match wheel::as_cargo().unwrap_or_else(|| Task::parse().run()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

@@ -7,6 +7,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::shell::{self, Run, command, root};
 
+const PYTORCH: &str = "2.10.0";
+/// Within a virtual environment.
+const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+
 /// Makes sure that Linux has Mesa's software Vulkan driver, for machines with no GPU.
 pub fn software_vulkan() -> Result<()> {
     let drivers = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().flatten();
@@ -58,14 +62,34 @@ fn browser(name: &str, programs: &[&str]) -> Result<PathBuf> {
 
 /// The interpreter of a virtual environment that holds `tests/requirements.txt`.
 pub fn python() -> Result<PathBuf> {
-    let venv = shell::target("venv");
-    let python = venv.join("bin/python");
-    install_from("tests/requirements.txt", &venv, || {
-        if command("python3", "-c").arg("import ensurepip").read().is_err() {
-            apt_install("Python", "python3 python3-venv")?;
+    Ok(virtual_environment("venv", "tests/requirements.txt")?.join("python"))
+}
+
+pub fn maturin() -> Result<PathBuf> {
+    Ok(virtual_environment("maturin-venv", "python/requirements.txt")?.join("maturin"))
+}
+
+/// An interpreter with `python/tests/requirements.txt` and PyTorch for the CPU. PyPI's PyTorch for Linux needs 3 GB of
+/// CUDA's libraries, so it comes from conda-forge, or without micromamba from PyTorch's own index.
+pub fn python_with_pytorch() -> Result<PathBuf> {
+    const LIST: &str = "python/tests/requirements.txt";
+    let prefix = shell::target("pytorch-venv");
+    let python = prefix.join(PROGRAMS).join("python");
+    install_from(LIST, &prefix, || {
+        _ = fs::remove_dir_all(&prefix);
+        if cfg!(target_os = "linux") && which::which("micromamba").is_ok() {
+            let packages = ["python=3.11", "pip", &format!("pytorch={PYTORCH}=cpu_generic*")];
+            command("micromamba", "create --yes --quiet --channel conda-forge --prefix")
+                .arg(&prefix)
+                .args(packages)
+                .run()?;
+        } else {
+            create_virtual_environment(&prefix)?;
+            let install =
+                format!("-m pip install --quiet torch=={PYTORCH} --index-url https://download.pytorch.org/whl/cpu");
+            command(&python, &install).run()?;
         }
-        command("python3", "-m venv --clear").arg(&venv).run()?;
-        command(&python, "-m pip install --quiet --requirement tests/requirements.txt").run()
+        command(&python, "-m pip install --quiet --no-compile --requirement").arg(LIST).run()
     })?;
     Ok(python)
 }
@@ -77,6 +101,24 @@ pub fn scipy() -> Result<()> {
     install_from("tests/bench/requirements.txt", &folder, || {
         command(&python, "-m pip install --quiet --requirement tests/bench/requirements.txt").run()
     })
+}
+
+/// The folder of programs of `target/NAME`, which holds the packages of `list`.
+fn virtual_environment(name: &str, list: &str) -> Result<PathBuf> {
+    let venv = shell::target(name);
+    install_from(list, &venv, || {
+        create_virtual_environment(&venv)?;
+        command(venv.join(PROGRAMS).join("python"), "-m pip install --quiet --requirement").arg(list).run()
+    })?;
+    Ok(venv.join(PROGRAMS))
+}
+
+fn create_virtual_environment(folder: &Path) -> Result<()> {
+    let python = if cfg!(windows) { "python" } else { "python3" };
+    if command(python, "-c").arg("import ensurepip").read().is_err() {
+        apt_install("Python", "python3 python3-venv")?;
+    }
+    command(python, "-m venv --clear").arg(folder).run()
 }
 
 pub fn npm() -> Result<()> {

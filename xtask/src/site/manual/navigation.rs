@@ -13,7 +13,7 @@ const GROUPS: [(&str, &str); 6] = [
     ("Pipelines", "language modules standard-library scheduling automatic cost-model sizes limits"),
     ("Playground", "playground editor seeing-schedules video accessibility"),
     ("Command line", "command-line files editors formats devices cpu"),
-    ("Libraries", "library builder cuda javascript exporting"),
+    ("Libraries", "python library builder cuda javascript exporting"),
     ("Project", "performance platforms architecture glossary development extending fuzzing publishing"),
 ];
 

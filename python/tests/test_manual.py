@@ -1,0 +1,30 @@
+"""The examples of docs/python.md."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import tintype
+
+PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+
+
+def blocks(language: str) -> list[str]:
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+
+
+def test_the_examples_run_and_the_error_is_as_shown() -> None:
+    names: dict[str, Any] = {}
+    for block in blocks("python"):
+        exec(block, names)
+    assert names["out"].shape == (48, 64, 3) and names["model"].amount.grad > 0
+
+    error, cell = blocks("text")
+    with pytest.raises(tintype.ArgumentError) as caught:
+        tintype.compile("input img: u8[W, H, 3]\noutput img[W, H, 3]")(names["photo"].astype("uint8"))
+    assert f"tintype.ArgumentError: {caught.value}\n" == error
+    assert tintype.compile(cell.partition("\n")[2])([[1, 1]]).tolist() == [[1, 1]]

@@ -7,8 +7,19 @@ use std::ops::Range;
 
 use crate::op::Op;
 
-/// The vectors in a block, and so the registers of the accumulator.
-pub const BLOCK_VECTORS: u32 = 8;
+/// The most vectors in a block, and so the registers of the accumulator, for vectors of this many lanes. A few registers
+/// must be left over, and a browser keeps some for itself.
+pub const fn block_vectors(vector_lanes: u32) -> u32 {
+    match vector_lanes {
+        16 => 16,
+        8 => 12,
+        _ if cfg!(target_arch = "aarch64") => 16,
+        _ => 8,
+    }
+}
+
+/// The first temporaries are the calls' own.
+pub const CALL_TEMPORARIES: u32 = 3;
 
 /// A register of the scalar machine. The first holds 0, and the driver sets the next seven.
 pub type Register = u32;
@@ -32,6 +43,8 @@ pub const FIRST_KERNEL_MEMORY: u16 = 4;
 pub struct Geometry {
     pub workgroup_size: [u32; 3],
     pub lane_axis: usize,
+    pub vector_lanes: u32,
+    /// Of the largest block.
     pub block_lanes: u32,
     pub strip_lanes: u32,
     /// The words from one of [`ROWS`] to the next.
@@ -144,6 +157,7 @@ pub struct Pattern {
 
 impl Pattern {
     /// The bytes from one lane's element to the next one's, if there is no shift.
+    #[inline]
     pub fn step(self) -> i32 {
         self.scale.wrapping_mul(self.slope).wrapping_mul(self.size.into())
     }
@@ -174,6 +188,8 @@ pub struct Instruction {
     pub opcode: Opcode,
     pub a: Operand,
     pub b: Operand,
+    /// The offset of a temporary that the result is saved in, or 0.
+    pub save: u32,
 }
 
 /// What is too rare or too long for an opcode. It leaves its result in the first temporary.
@@ -196,6 +212,7 @@ pub enum Opcode {
     LoadK,
     /// A load with the operation that follows it.
     LoadSumMM,
+    LoadDifferenceMM,
     LoadFSumMM,
     LoadFSumMK,
     LoadFDifferenceMM,
@@ -205,9 +222,18 @@ pub enum Opcode {
     Load1,
     Load2,
     Load8,
+    /// With a narrow element as the operand, or as the operand after conversion to a float.
+    FLoad1,
+    FLoad2,
+    Add1,
+    Add2,
+    AddProduct1K,
+    AddProduct2K,
+    FAddProduct1K,
+    FAddProduct2K,
     /// Writes a whole block to scratch.
     Save,
-    /// Write the lanes in the range, as 1, 2 or 4 bytes each, and lose the accumulator.
+    /// Write the lanes in the range, as 1, 2 or 4 bytes each. The first two lose the accumulator.
     Store1,
     Store2,
     Store4,
@@ -254,6 +280,11 @@ pub enum Opcode {
     Abs,
     AddProductMM,
     AddProductMK,
+    /// Two operations, in the order of the name.
+    MinMaxKK,
+    AddShrKK,
+    MulShrKK,
+    MulUShrKK,
 
     FAddM,
     FAddK,
@@ -296,6 +327,10 @@ pub enum Opcode {
     Sqrt,
     FromI32,
     ToI32,
+    SaturateToI32,
+    ZeroNan,
+    FMaxFMinKK,
+    ToI32UMinK,
 
     /// The accumulator is the condition.
     SelectMM,

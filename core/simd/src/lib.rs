@@ -10,11 +10,13 @@
 //! | `translate` | The kernel IR to bytecode |
 //! | `code`, `op` | The bytecode, and what its operations compute |
 //! | `run` | The two machines, and the vector math library |
+//! | `failure` | The log of a `require`, between threads |
 //! | `instruction_set` | The choice of vector instructions |
 //! | `memory` | Checked access to bytes that threads share. All `unsafe` is here. |
 
 mod code;
 mod error;
+mod failure;
 mod instruction_set;
 mod memory;
 mod op;

@@ -94,11 +94,16 @@ impl<'a> Span<'a> {
     /// The unsigned integer of 1, 2 or 4 bytes at a byte offset. Code may run ahead of its guard, so outside it is 0.
     #[inline(always)]
     pub fn get(self, at: u32, size: u32) -> u32 {
-        if !self.holds(at, size) {
-            return 0;
-        }
+        // SAFETY: it is checked here.
+        if self.holds(at, size) { unsafe { self.read(at, size) } } else { 0 }
+    }
+
+    /// # Safety
+    /// The span must have `size` bytes from `at` on.
+    #[inline(always)]
+    unsafe fn read(self, at: u32, size: u32) -> u32 {
         let source = self.start.wrapping_add(at as usize);
-        // SAFETY: each arm reads `size` bytes, which are in the span.
+        // SAFETY: each arm reads `size` bytes.
         unsafe {
             match size {
                 1 => source.read().into(),
@@ -124,6 +129,16 @@ impl<'a> Span<'a> {
         }
     }
 
+    /// The number and the value of each word, with the word at the same place in `other`.
+    #[inline(always)]
+    pub fn words_beside(self, other: Span<'a>) -> impl Iterator<Item = (u32, [u32; 2])> {
+        let (own, other) = (self.start.cast::<u32>(), other.slice(0, self.len).start.cast::<u32>());
+        // SAFETY: both spans have that many words, for as long as the iterator borrows them.
+        (0..self.len / 4).map(move |word| unsafe {
+            (word, [own.add(word as usize).read_unaligned(), other.add(word as usize).read_unaligned()])
+        })
+    }
+
     /// Copies all of `source` to the start.
     #[inline(always)]
     pub fn copy_from(self, source: Span) {
@@ -144,27 +159,28 @@ impl<'a> Span<'a> {
     /// The elements of `size` bytes at these byte offsets, in the lanes' low bits. An offset outside gives anything.
     #[inline(always)]
     pub fn gather<S: Simd>(self, simd: S, offsets: S::u32s, size: u32) -> S::u32s {
+        // Before AVX-512, the gather instructions are slower than loads on many processors.
         #[cfg(target_arch = "x86_64")]
-        if size_of::<S::u32s>() >= 32 && (4..=1 << 31).contains(&self.len) {
-            use std::arch::x86_64::{_mm256_i32gather_epi32, _mm512_i32gather_epi32};
+        if size_of::<S::u32s>() == 64 && (4..=1 << 31).contains(&self.len) {
+            use std::arch::x86_64::_mm512_i32gather_epi32;
             use std::mem::transmute_copy;
             let inside = offsets.min(self.len - 4);
-            // SAFETY: the token of a 32-byte vector proves AVX2, and that of a 64-byte one AVX-512. The vectors are
-            // as large as the intrinsics' types. Each offset is positive as an `i32`, and has 4 bytes of the span.
-            let words: S::u32s = unsafe {
-                if size_of::<S::u32s>() == 64 {
-                    transmute_copy(&_mm512_i32gather_epi32::<1>(transmute_copy(&inside), self.start.cast()))
-                } else {
-                    transmute_copy(&_mm256_i32gather_epi32::<1>(self.start.cast(), transmute_copy(&inside)))
-                }
-            };
+            // SAFETY: the token of a 64-byte vector proves AVX-512, and the vectors are as large as the intrinsic's.
+            // Each offset is positive as an `i32`, and has 4 bytes of the span.
+            let words: S::u32s =
+                unsafe { transmute_copy(&_mm512_i32gather_epi32::<1>(transmute_copy(&inside), self.start.cast())) };
             return if size == 4 { words } else { words >> ((offsets - inside) << 3) };
         }
-        let mut elements = S::u32s::splat(simd, 0);
-        for lane in 0..S::u32s::LEN {
-            elements[lane] = self.get(offsets[lane], size);
-        }
-        elements
+        let Some(last) = self.len.checked_sub(size) else { return offsets };
+        let inside = offsets.min(last);
+        // Loading the offsets from memory is quicker than extracting them.
+        let inside = std::hint::black_box(&inside).as_slice();
+        // SAFETY: each offset has `size` bytes of the span.
+        S::u32s::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| unsafe { self.read(inside[lane], size) },
+        )
     }
 }
 

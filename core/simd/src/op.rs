@@ -63,6 +63,9 @@ pub enum Op {
     FromU32,
     ToI32,
     ToU32,
+    /// To the whole range of `i32`, with NaN as 0.
+    SaturateToI32,
+    ZeroNan,
     PackHalf,
     UnpackHalf,
     DAdd,
@@ -92,6 +95,8 @@ pub enum Op {
     // Accesses. In the graph the first argument is the uniform part of the index, and a written value is the second.
     Load,
     Store,
+    /// Stores that together fill their stride. Its values are up to three words, in which narrow elements are packed.
+    Interleave,
     /// The varying part of the index is the third argument.
     Gather,
     Scatter,
@@ -203,6 +208,8 @@ pub fn evaluate(op: Op, a: u32, b: u32, later: impl Fn(usize) -> u32) -> u64 {
         Op::FromU32 => (a as f32).to_bits(),
         Op::ToI32 => (x as i32).min(MAX_I32_FLOAT as i32) as u32,
         Op::ToU32 => (x as u32).min(MAX_U32_FLOAT as u32),
+        Op::SaturateToI32 => x as i32 as u32,
+        Op::ZeroNan => a & truth(!x.is_nan()),
         Op::PackHalf => half::f16::from_f32(x).to_bits().into(),
         Op::UnpackHalf => half::f16::from_bits(a as u16).to_f32().to_bits(),
         Op::DAdd => return (left + right()).to_bits(),

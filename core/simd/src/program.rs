@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tintype_plan::Verified;
 
 use crate::code::{Code, Location};
+use crate::failure::{FailureLog, FirstFailure};
 use crate::memory::Span;
 use crate::{Error, InstructionSet, run, translate};
 
@@ -16,6 +17,7 @@ pub struct Program {
     code: Code,
     instruction_set: InstructionSet,
     grid: [u32; 3],
+    failure_log: Option<FailureLog>,
     /// No other program has it.
     id: u64,
 }
@@ -32,6 +34,7 @@ pub struct Dispatch<'a> {
     registers: Vec<u32>,
     grid: [u32; 3],
     is_shared: bool,
+    first_failure: Option<FirstFailure<'a>>,
     /// Held while a program that isn't parallel runs.
     turn: Mutex<()>,
 }
@@ -56,8 +59,15 @@ impl Program {
             return Err(Error::Unsupported);
         }
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let code = translate::translate(kernel, set.lanes())?;
-        Ok(Self { code, instruction_set: set, grid: kernel.grid, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) })
+        let failure_log = FailureLog::of(plan, kernel);
+        let code = translate::translate(kernel, set.lanes(), failure_log.map(|log| log.memory))?;
+        Ok(Self {
+            code,
+            instruction_set: set,
+            grid: kernel.grid,
+            failure_log,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+        })
     }
 
     /// Whether the results are the same in any order of the workgroups. If not, run them in order on one thread.
@@ -95,7 +105,8 @@ impl Program {
             registers[register as usize] = *params.get(word as usize).ok_or(Error::BadBinding)?;
         }
         let is_shared = threads > 1 && self.code.is_parallel;
-        Ok(Dispatch { program: self, buffers, registers, grid, is_shared, turn: Mutex::new(()) })
+        let first_failure = self.failure_log.map(|log| FirstFailure::new(log, buffers[log.binding]));
+        Ok(Dispatch { program: self, buffers, registers, grid, is_shared, first_failure, turn: Mutex::new(()) })
     }
 }
 
@@ -115,21 +126,30 @@ impl Dispatch<'_> {
         if workgroups.end > self.workgroups() {
             return Err(Error::BadBinding);
         }
-        let Program { code, instruction_set, id, .. } = self.program;
+        let Program { code, instruction_set, failure_log, id, .. } = self.program;
         let _turn = (!code.is_parallel).then(|| self.turn.lock());
         let (bytes, strips) = run::scratch_needs(code);
-        grow(&mut scratch.bytes, bytes + run::ALIGNMENT)?;
+        let log_bytes = self.first_failure.as_ref().map_or(0, FirstFailure::bytes);
+        grow(&mut scratch.bytes, run::ALIGNMENT + bytes + u64::from(log_bytes))?;
         grow(&mut scratch.registers, strips * self.registers.len() as u64)?;
         scratch.registers[..self.registers.len()].copy_from_slice(&self.registers);
         let padding = scratch.bytes.as_ptr().addr().wrapping_neg() % run::ALIGNMENT as usize;
-        let memory = &mut scratch.bytes[padding..][..bytes as usize];
+        let (memory, log) = scratch.bytes[padding..].split_at_mut(bytes as usize);
         // A kernel that reads what it hasn't written must not see another's data.
         if scratch.last_program.replace(*id) != Some(*id) {
             memory.fill(0);
         }
-        let memory = Span::writable(memory);
-        let mut machine = run::Machine::new(code, *instruction_set, &self.buffers, memory, self.is_shared, should_stop);
-        machine.run_workgroups(workgroups, self.grid, &mut scratch.registers)
+
+        let (mut buffers, log) = (self.buffers.clone(), Span::writable(log));
+        if let Some((failure_log, first_failure)) = failure_log.zip(self.first_failure.as_ref()) {
+            first_failure.start(log);
+            buffers[failure_log.binding] = log;
+        }
+        let mut machine =
+            run::Machine::new(code, *instruction_set, &buffers, Span::writable(memory), self.is_shared, should_stop);
+        machine.run_workgroups(workgroups.clone(), self.grid, &mut scratch.registers)?;
+        self.first_failure.iter().for_each(|first_failure| first_failure.finish(log, workgroups.start));
+        Ok(())
     }
 }
 

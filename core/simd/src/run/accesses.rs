@@ -5,7 +5,6 @@ use fearless_simd::prelude::*;
 use super::atomic;
 use super::block::{Block, Context, locate, vector_bytes};
 use crate::code::{Call, Location};
-use crate::memory::Span;
 use crate::op::Op;
 
 /// The indices for a swizzle that gives each lane the four bytes from its offset on.
@@ -84,61 +83,107 @@ pub fn gather<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
     }
 }
 
-/// A store, a scatter or an atomic, for the active lanes in order.
+/// Stores lanes of 3, 8 or 12 bytes, from as many words as that takes.
 #[inline(always)]
-pub fn write<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
-    let pattern = context.segment.streams[usize::from(call.args[0].stream)].pattern;
-    let (step, size) = (pattern.step() as u32, u32::from(pattern.size));
-    let (memory, base) = locate(context.cursors, call.args[0], step.wrapping_mul(block.first));
-    let values = context.words::<S>(call.args[1], block);
-    let indices = (call.op != Op::Store).then(|| context.words::<S>(call.args[2], block));
-    let mask = context.segment.mask.map(|mask| context.words::<S>(mask, block));
-    let is_buffer = matches!(context.locations[usize::from(pattern.memory)], Location::Buffer { .. });
-    let lanes = vector_bytes::<S>() / 4;
-
-    for i in 0..block.vectors::<S>() {
-        let first = i as u32 * lanes;
-        let mut active = u32::MAX >> (32 - lanes.min(block.lanes - first));
-        if let Some(mask) = mask {
-            active &= S::mask32s::from_vector(mask.load(simd, i)).to_bitmask() as u32;
-        }
-        let (is_whole, at) = (active == u32::MAX >> (32 - lanes), base.wrapping_add(first.wrapping_mul(step)));
-        let values = values.slice(4 * first, 4 * lanes);
-        if call.op == Op::Store && is_whole && size == 4 && step == 4 {
-            memory.slice(at, 4 * lanes).copy_from(values);
-            continue;
-        }
-        let mut offsets = match indices {
-            Some(indices) => indices.load::<S, S::u32s>(simd, i) << size.ilog2(),
-            None => S::u32s::from_fn(simd, |lane| lane as u32) * step,
-        };
-        offsets += at;
-        let offsets = offsets.as_slice();
-        match (call.op, size) {
-            (Op::Atomic, _) => {
-                let is_contended = context.is_shared && is_buffer;
-                let olds = context.result::<S>(block).slice(4 * first, 4 * lanes);
-                for_active(active, |lane| {
-                    let old = atomic::update(memory, offsets[lane], call.combine, word(values, lane), is_contended);
-                    olds.set(4 * lane as u32, 4, old);
-                });
+pub fn interleave<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
+    let step = context.segment.streams[usize::from(call.args[0].stream)].pattern.step() as u32;
+    let (memory, at) = locate(context.cursors, call.args[0], step * block.first);
+    let (a, b, c) = (call.args[1], call.args[2], call.args[3]);
+    let (a, b, c) = (context.words::<S>(a, block), context.words::<S>(b, block), context.words::<S>(c, block));
+    // A whole vector may be written only where all of its bytes are.
+    let (lanes, temporaries) = (vector_bytes::<S>() / 4, context.cursors[0].span);
+    let is_direct = step != 3 && block.lanes.is_multiple_of(lanes);
+    let to = if is_direct { memory.rest(at) } else { temporaries };
+    match step {
+        3 => {
+            let indices = S::u8s::from_fn(simd, |byte| (byte + byte / 3) as u8);
+            for i in 0..block.vectors::<S>() {
+                to.rest(3 * lanes * i as u32).store(0, a.load::<S, S::u8s>(simd, i).swizzle_dyn(indices));
             }
-            (_, 1) => for_active(active, |lane| memory.set(offsets[lane], 1, word(values, lane))),
-            (_, 2) => for_active(active, |lane| memory.set(offsets[lane], 2, word(values, lane))),
-            _ => for_active(active, |lane| memory.set(offsets[lane], 4, word(values, lane))),
         }
+        8 => {
+            for i in 0..block.vectors::<S>() {
+                let (low, high) = a.load::<S, S::u32s>(simd, i).interleave(b.load::<S, S::u32s>(simd, i));
+                to.store(2 * i, low);
+                to.store(2 * i + 1, high);
+            }
+        }
+        _ => {
+            for part in 0..3 {
+                let words = S::u32s::from_fn(simd, |lane| lane as u32) + part * lanes;
+                // A third of a small number.
+                let sources = (words * 43) >> 7;
+                let (indices, channel) = (bytes_from::<S>(sources << 2), words - sources * 3);
+                for i in 0..block.vectors::<S>() {
+                    let x = a.load::<S, S::u32s>(simd, i).swizzle_dyn(indices);
+                    let y = b.load::<S, S::u32s>(simd, i).swizzle_dyn(indices);
+                    let z = c.load::<S, S::u32s>(simd, i).swizzle_dyn(indices);
+                    to.store(3 * i + part as usize, channel.simd_eq(0).select(x, channel.simd_eq(1).select(y, z)));
+                }
+            }
+        }
+    }
+    if !is_direct {
+        memory.rest(at).copy_from(temporaries.slice(0, step * block.lanes));
     }
 }
 
+/// A store, a scatter or an atomic, for the active lanes in order. An atomic's result is the old values.
 #[inline(always)]
-fn word(words: Span, lane: usize) -> u32 {
-    words.get(4 * lane as u32, 4)
-}
+pub fn write<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
+    let pattern = context.segment.streams[usize::from(call.args[0].stream)].pattern;
+    let (step, size, lanes) = (pattern.step() as u32, u32::from(pattern.size), vector_bytes::<S>() / 4);
+    let (memory, base) = locate(context.cursors, call.args[0], step.wrapping_mul(block.first));
+    let (values, indices) = (context.words::<S>(call.args[1], block), context.words::<S>(call.args[2], block));
+    let (offsets, iota) = (context.result::<S>(block), S::u32s::from_fn(simd, |lane| lane as u32));
+    // No element is at this offset, which stands for a lane with nothing to do.
+    let (skip, mut remaining) = (S::u32s::splat(simd, u32::MAX), 0);
+    for i in 0..block.vectors::<S>() {
+        let first = i as u32 * lanes;
+        let mut vector = match call.op {
+            Op::Store => (iota + first) * step + base,
+            _ => indices.load::<S, S::u32s>(simd, i) * size + base,
+        };
+        if let Some(mask) = context.segment.mask {
+            let is_active = S::mask32s::from_vector(context.words::<S>(mask, block).load(simd, i));
+            if step == 4 && size == 4 && first + lanes <= block.lanes && is_active.all_true() {
+                memory.rest(base + 4 * first).store(0, values.load::<S, S::u32s>(simd, i));
+                offsets.store(i, skip);
+                continue;
+            }
+            vector = is_active.select(vector, skip);
+        }
+        offsets.store(i, vector);
+        remaining = block.lanes.min(first + lanes);
+    }
 
-#[inline(always)]
-fn for_active(mut lanes: u32, visit: impl Fn(usize)) {
-    while lanes != 0 {
-        visit(lanes.trailing_zeros() as usize);
-        lanes &= lanes - 1;
+    let (offsets, values) = (offsets.slice(0, 4 * remaining), values.slice(0, 4 * remaining));
+    let is_contended =
+        context.is_shared && matches!(context.locations[usize::from(pattern.memory)], Location::Buffer { .. });
+    macro_rules! each {
+        (|$lane:ident, $at:ident, $value:ident| $write:expr) => {
+            for ($lane, [$at, $value]) in offsets.words_beside(values) {
+                if $at != u32::MAX {
+                    $write;
+                }
+            }
+        };
+    }
+    macro_rules! update {
+        ($combine:expr, $is_contended:expr) => {
+            each!(|lane, at, value| offsets.set(
+                4 * lane,
+                4,
+                atomic::update(memory, at, $combine, value, $is_contended)
+            ))
+        };
+    }
+    match (call.op, call.combine, size) {
+        (Op::Atomic, Op::Add, _) if !is_contended => update!(Op::Add, false),
+        (Op::Atomic, Op::FAdd, _) if !is_contended => update!(Op::FAdd, false),
+        (Op::Atomic, combine, _) => update!(combine, is_contended),
+        (.., 1) => each!(|_lane, at, value| memory.set(at, 1, value)),
+        (.., 2) => each!(|_lane, at, value| memory.set(at, 2, value)),
+        _ => each!(|_lane, at, value| memory.set(at, 4, value)),
     }
 }

@@ -9,27 +9,53 @@ use fearless_simd::prelude::*;
 
 use super::block::{Block, Context, locate, unrolled, vector_bytes};
 use super::calls;
-use crate::code::{BLOCK_VECTORS, Instruction, Opcode};
+use crate::code::{Instruction, Opcode, block_vectors};
 use crate::op::MAX_I32_FLOAT;
 
-/// Runs a segment over these lanes.
-#[inline(never)]
+/// Runs a segment over these lanes: in the largest blocks, and what is left in the smallest that holds it.
+#[inline(always)]
 pub fn run<S: Simd>(simd: S, context: &mut Context, lanes: Range<u32>) {
-    simd.vectorize(
-        #[inline(always)]
-        || run_blocks::<S, { BLOCK_VECTORS as usize }>(simd, context, lanes),
-    );
+    let vector_lanes = vector_bytes::<S>() / 4;
+    let vectors = const { block_vectors(vector_bytes::<S>() / 4) };
+    if vectors == 8 {
+        return run_blocks::<S, 8>(simd, context, lanes);
+    }
+    let left = (lanes.end - lanes.start) % (vectors * vector_lanes);
+    let middle = lanes.end - if left > 8 * vector_lanes { 0 } else { left };
+    if lanes.start < middle {
+        match vectors {
+            12 => run_blocks::<S, 12>(simd, context, lanes.start..middle),
+            _ => run_blocks::<S, 16>(simd, context, lanes.start..middle),
+        }
+    }
+    match (lanes.end - middle).div_ceil(vector_lanes) {
+        0 => {}
+        1..=4 => run_blocks::<S, 4>(simd, context, middle..lanes.end),
+        _ => run_blocks::<S, 8>(simd, context, middle..lanes.end),
+    }
 }
 
-#[inline(always)]
+#[inline(never)]
 fn run_blocks<S: Simd, const N: usize>(simd: S, context: &mut Context, lanes: Range<u32>) {
-    let (block_lanes, mut first) = (N as u32 * vector_bytes::<S>() / 4, lanes.start);
-    while first < lanes.end {
-        // The temporaries don't move with the lanes.
-        context.cursors[0].bias = (4 * first).wrapping_neg();
-        run_block::<S, N>(simd, context, Block { first, lanes: block_lanes.min(lanes.end - first) });
-        first += block_lanes;
+    // No code is made for the sizes that an instruction set doesn't use.
+    if const { is_used(N as u32, block_vectors(vector_bytes::<S>() / 4)) } {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let (block_lanes, mut first) = (N as u32 * vector_bytes::<S>() / 4, lanes.start);
+                while first < lanes.end {
+                    // The temporaries don't move with the lanes.
+                    context.cursors[0].bias = (4 * first).wrapping_neg();
+                    run_block::<S, N>(simd, context, Block { first, lanes: block_lanes.min(lanes.end - first) });
+                    first += block_lanes;
+                }
+            },
+        );
     }
+}
+
+const fn is_used(vectors: u32, most: u32) -> bool {
+    vectors == most || (most > 8 && vectors <= 8)
 }
 
 #[inline(always)]
@@ -37,7 +63,7 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
     let (cursors, registers) = (&*context.cursors, context.registers);
     let block_lanes = N as u32 * vector_bytes::<S>() / 4;
     let zero = S::u32s::splat(simd, 0);
-    let mut acc = [zero; N];
+    let (mut acc, temporaries) = ([zero; N], cursors[0].span);
 
     // The block of an operand whose lanes are this many bytes apart.
     macro_rules! bytes {
@@ -74,24 +100,48 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             })
         }};
     }
+    // The same with an operand `$m` of 1 or 2 bytes a lane.
+    macro_rules! each_narrow {
+        ($size:tt, $operand:expr, |$x:ident, $m:ident| $result:expr) => {{
+            let bytes = bytes!($operand, $size);
+            unrolled!(i < N * $size / 4 => {
+                let parts = widened!($size, bytes, i);
+                unrolled!(j < 4 / $size => {
+                    let ($x, $m) = (acc[4 / $size * i + j], parts[j % (4 / $size)]);
+                    acc[4 / $size * i + j] = $result.bitcast();
+                });
+            })
+        }};
+    }
+    macro_rules! widened {
+        (1, $bytes:ident, $i:ident) => {{
+            let (low, high) = $bytes.load::<S, S::u8s>(simd, $i).widen();
+            let (low, high) = (low.widen(), high.widen());
+            [low.0, low.1, high.0, high.1]
+        }};
+        (2, $bytes:ident, $i:ident) => {
+            <[S::u32s; 2]>::from($bytes.load::<S, S::u16s>(simd, $i).widen())
+        };
+    }
     // Writes the lanes in the range, which `$pack` has put in the first vectors of the accumulator.
     macro_rules! store {
         ($operand:expr, $size:literal, |$i:ident| $pack:expr) => {{
             let (span, at) = locate(cursors, *$operand, $size * block.first);
             let is_whole = block.lanes == block_lanes;
-            let (to, to_at) = if is_whole { (span, at) } else { (cursors[0].span, 0) };
+            let (to, to_at) = if is_whole { (span, at) } else { (temporaries, 0) };
             let to = to.slice(to_at, $size * block_lanes);
             unrolled!($i < N * $size / 4 => to.store($i, $pack));
             if !is_whole {
                 span.rest(at).copy_from(to.slice(0, $size * block.lanes));
-                acc = [zero; N];
+                unrolled!(i < N => acc[i] = if $size == 4 { to.load(simd, i) } else { zero });
             }
         }};
     }
 
     let mut code = context.segment.code.iter();
     // Operands are references, so that an instruction reads only the fields that it needs.
-    while let Some(&Instruction { opcode, ref a, ref b }) = code.next() {
+    while let Some(mut instruction) = code.next() {
+        let &Instruction { opcode, ref a, ref b, .. } = instruction;
         // For the terms of a sum: goes on while the next instruction has the same opcode, with no dispatch.
         macro_rules! repeatedly {
             (|$a:ident, $b:ident| $step:expr) => {{
@@ -99,7 +149,10 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
                 loop {
                     $step;
                     let Some(next) = code.as_slice().first().filter(|next| next.opcode == opcode) else { break };
-                    ($a, $b) = (&next.a, &next.b);
+                    if instruction.save != 0 {
+                        break;
+                    }
+                    (instruction, $a, $b) = (next, &next.a, &next.b);
                     code.next();
                 }
             }};
@@ -113,17 +166,28 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             Opcode::LoadFDifferenceMM => each!(f32s, |_x, m: M(a), n: M(b)| m - n),
             Opcode::LoadFProductMM => each!(f32s, |_x, m: M(a), n: M(b)| m * n),
             Opcode::LoadFProductMK => each!(f32s, |_x, m: M(a), k: K(b)| m * k),
-            Opcode::Load1 => {
-                let bytes = bytes!(a, 1);
-                unrolled!(i < N / 4 => {
-                    let (low, high) = bytes.load::<S, S::u8s>(simd, i).widen();
-                    (acc[4 * i], acc[4 * i + 1]) = low.widen();
-                    (acc[4 * i + 2], acc[4 * i + 3]) = high.widen();
-                });
+            Opcode::LoadDifferenceMM => each!(u32s, |_x, m: M(a), n: M(b)| m - n),
+            Opcode::Load1 => each_narrow!(1, a, |_x, m| m),
+            Opcode::Load2 => each_narrow!(2, a, |_x, m| m),
+            Opcode::FLoad1 => each_narrow!(1, a, |_x, m| float::<S>(m)),
+            Opcode::FLoad2 => each_narrow!(2, a, |_x, m| float::<S>(m)),
+            Opcode::Add1 => repeatedly!(|a, _b| each_narrow!(1, a, |x, m| x + m)),
+            Opcode::Add2 => repeatedly!(|a, _b| each_narrow!(2, a, |x, m| x + m)),
+            Opcode::AddProduct1K => {
+                let k = fetch!(K b);
+                each_narrow!(1, a, |x, m| x + m * k);
             }
-            Opcode::Load2 => {
-                let bytes = bytes!(a, 2);
-                unrolled!(i < N / 2 => (acc[2 * i], acc[2 * i + 1]) = bytes.load::<S, S::u16s>(simd, i).widen());
+            Opcode::AddProduct2K => {
+                let k = fetch!(K b);
+                each_narrow!(2, a, |x, m| x + m * k);
+            }
+            Opcode::FAddProduct1K => {
+                let k: S::f32s = fetch!(K b).bitcast();
+                each_narrow!(1, a, |x, m| float::<S>(m).mul_add(k, x.bitcast::<S::f32s>()));
+            }
+            Opcode::FAddProduct2K => {
+                let k: S::f32s = fetch!(K b).bitcast();
+                each_narrow!(2, a, |x, m| float::<S>(m).mul_add(k, x.bitcast::<S::f32s>()));
             }
             Opcode::Load8 => {
                 let bytes = bytes!(a, 8);
@@ -147,7 +211,7 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             }
             Opcode::Call => {
                 calls::run(simd, context, &context.segment.calls[a.offset as usize], block);
-                let result = cursors[0].span.slice(0, 4 * block_lanes);
+                let result = temporaries.slice(0, 4 * block_lanes);
                 unrolled!(i < N => acc[i] = vector!(M result, i));
             }
 
@@ -198,6 +262,19 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             Opcode::Abs => each!(i32s, |x| x.abs()),
             Opcode::AddProductMM => each!(u32s, |x, m: M(a), n: M(b)| x + m * n),
             Opcode::AddProductMK => repeatedly!(|a, b| each!(u32s, |x, m: M(a), k: K(b)| x + m * k)),
+            Opcode::MinMaxKK => each!(i32s, |x, k: K(a), l: K(b)| x.min(k).max(l)),
+            Opcode::AddShrKK => {
+                let count = registers[b.offset as usize] & 31;
+                each!(i32s, |x, k: K(a)| (x + k) >> count);
+            }
+            Opcode::MulShrKK => {
+                let count = registers[b.offset as usize] & 31;
+                each!(i32s, |x, k: K(a)| (x * k) >> count);
+            }
+            Opcode::MulUShrKK => {
+                let count = registers[b.offset as usize] & 31;
+                each!(u32s, |x, k: K(a)| (x * k) >> count);
+            }
 
             Opcode::FAddM => repeatedly!(|a, _b| each!(f32s, |x, m: M(a)| x + m)),
             Opcode::FAddK => each!(f32s, |x, k: K(a)| x + k),
@@ -211,11 +288,11 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             Opcode::FDivK => each!(f32s, |x, k: K(a)| x / k),
             Opcode::FDivIntoM => each!(f32s, |x, m: M(a)| m / x),
             Opcode::FDivIntoK => each!(f32s, |x, k: K(a)| k / x),
-            Opcode::FMinM => each!(f32s, |x, m: M(a)| x.min_precise(m)),
-            Opcode::FMaxM => each!(f32s, |x, m: M(a)| x.max_precise(m)),
+            Opcode::FMinM => repeatedly!(|a, _b| each!(f32s, |x, m: M(a)| x.min_precise(m))),
+            Opcode::FMaxM => repeatedly!(|a, _b| each!(f32s, |x, m: M(a)| x.max_precise(m))),
             // With a scalar that isn't NaN, these are single instructions on x86 and in wasm.
             Opcode::FMinK | Opcode::FMaxK if f32::from_bits(registers[a.offset as usize]).is_nan() => {}
-            Opcode::FMinK => each!(f32s, |x, k: K(a)| x.simd_lt(k).select(x, k)),
+            Opcode::FMinK => each!(f32s, |x, k: K(a)| at_most::<S>(x, k)),
             Opcode::FMaxK => each!(f32s, |x, k: K(a)| k.simd_lt(x).select(x, k)),
             Opcode::FEqM => each!(f32s, |x, m: M(a)| x.simd_eq(m).to_vector()),
             Opcode::FEqK => each!(f32s, |x, k: K(a)| x.simd_eq(k).to_vector()),
@@ -241,11 +318,19 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             Opcode::Trunc => each!(f32s, |x| x.trunc()),
             Opcode::Sqrt => each!(f32s, |x| x.sqrt()),
             Opcode::FromI32 => each!(i32s, |x| S::f32s::float_from(x)),
-            Opcode::ToI32 => {
-                // What is too negative converts to the least integer everywhere.
-                let most = S::f32s::splat(simd, MAX_I32_FLOAT);
-                each!(f32s, |x| S::i32s::truncate_from(most.simd_lt(x).select(most, x)));
+            Opcode::ToI32 => each!(f32s, |x| truncate::<S>(x)),
+            Opcode::SaturateToI32 => each!(f32s, |x| S::i32s::truncate_from_precise(x)),
+            Opcode::ZeroNan => each!(f32s, |x| x.simd_eq(x).select(x, zero.bitcast::<S::f32s>())),
+            Opcode::FMaxFMinKK => {
+                let low = f32::from_bits(registers[a.offset as usize]);
+                let high = f32::from_bits(registers[b.offset as usize]);
+                if low.is_nan() || high.is_nan() {
+                    each!(f32s, |x| x.max_precise(low).min_precise(high));
+                } else {
+                    each!(f32s, |x, k: K(a), l: K(b)| at_most::<S>(k.simd_lt(x).select(x, k), l));
+                }
             }
+            Opcode::ToI32UMinK => each!(f32s, |x, k: K(b)| truncate::<S>(x).bitcast::<S::u32s>().min(k.to_bits())),
 
             Opcode::SelectMM => each!(u32s, |x, m: M(a), n: M(b)| mask::<S>(x).select(m, n)),
             Opcode::SelectMK => each!(u32s, |x, m: M(a), k: K(b)| mask::<S>(x).select(m, k)),
@@ -266,7 +351,28 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
                 }
             }
         }
+        if instruction.save != 0 {
+            let to = temporaries.slice(instruction.save, 4 * block_lanes);
+            unrolled!(i < N => to.store(i, acc[i]));
+        }
     }
+}
+
+/// `most` must not be NaN.
+#[inline(always)]
+fn at_most<S: Simd>(x: S::f32s, most: S::f32s) -> S::f32s {
+    x.simd_lt(most).select(x, most)
+}
+
+/// What is too negative converts to the least integer everywhere.
+#[inline(always)]
+fn truncate<S: Simd>(x: S::f32s) -> S::i32s {
+    S::i32s::truncate_from(at_most::<S>(x, S::f32s::splat(x.token(), MAX_I32_FLOAT)))
+}
+
+#[inline(always)]
+fn float<S: Simd>(small: S::u32s) -> S::f32s {
+    S::f32s::float_from(small.bitcast::<S::i32s>())
 }
 
 #[inline(always)]

@@ -7,17 +7,28 @@ use super::{accesses, math};
 use crate::code::Call;
 use crate::op::{MAX_U32_FLOAT, Op, apply};
 
-#[inline(never)]
+#[inline(always)]
 pub fn run<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
-    simd.vectorize(
-        #[inline(always)]
-        || match call.op {
-            Op::Load => accesses::load(simd, context, call, block),
-            Op::Gather => accesses::gather(simd, context, call, block),
-            Op::Store | Op::Scatter | Op::Atomic => accesses::write(simd, context, call, block),
-            _ => compute(simd, context, call, block),
-        },
-    );
+    // Each is a function of its own, which keeps their prologues short.
+    macro_rules! outlined {
+        ($function:path) => {{
+            #[inline(never)]
+            fn outlined<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
+                simd.vectorize(
+                    #[inline(always)]
+                    move || $function(simd, context, call, block),
+                );
+            }
+            outlined(simd, context, call, block)
+        }};
+    }
+    match call.op {
+        Op::Load => outlined!(accesses::load),
+        Op::Gather => outlined!(accesses::gather),
+        Op::Interleave => outlined!(accesses::interleave),
+        Op::Store | Op::Scatter | Op::Atomic => outlined!(accesses::write),
+        _ => outlined!(compute),
+    }
 }
 
 #[inline(always)]

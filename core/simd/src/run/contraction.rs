@@ -26,6 +26,7 @@ struct Tile<'a> {
 
 impl Factor {
     /// Its byte at a step, for a lane.
+    #[inline]
     fn at(&self, registers: &[u32], step: u32, lane: u32) -> u32 {
         let index =
             registers[self.base as usize].wrapping_add(self.offset).wrapping_add(self.stride.wrapping_mul(step));
@@ -44,8 +45,8 @@ impl Machine<'_> {
         count: u32,
     ) -> Result<u32, Error> {
         let [start, end] = contraction.lanes.map(|register| registers[register as usize]);
-        // Whole blocks may be read, which at the end of a buffer they can't be.
-        let reach = u64::from(4 * (end - start).next_multiple_of(self.code.geometry.block_lanes));
+        // Whole tiles are read, which at the end of a buffer they can't be.
+        let reach = u64::from(4 * (end - start).next_multiple_of(MAX_WIDTH as u32 * self.code.geometry.vector_lanes));
         loop {
             let mut steps = (count.min(index | contraction.period_mask) - index).min(CONTRACTION_STEPS);
             for (vector, _) in &contraction.products {
@@ -109,6 +110,8 @@ impl Machine<'_> {
     }
 }
 
+/// The vectors across the widest tile. A row has room for that many from any lane on.
+const MAX_WIDTH: usize = 8;
 /// Twelve sums leave too few of 16 registers where a multiply-add is two instructions.
 const HAS_TALL_TILES: bool = !cfg!(target_family = "wasm");
 
@@ -120,7 +123,7 @@ fn multiply<S: Simd>(simd: S, tile: &Tile, height: usize) {
             6 if HAS_TALL_TILES => multiply_tiles::<S, 6, 2>(simd, tile),
             4 => multiply_tiles::<S, 4, 2>(simd, tile),
             2 => multiply_tiles::<S, 2, 4>(simd, tile),
-            _ => multiply_tiles::<S, 1, 8>(simd, tile),
+            _ => multiply_tiles::<S, 1, MAX_WIDTH>(simd, tile),
         },
     );
 }

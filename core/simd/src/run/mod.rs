@@ -149,6 +149,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Whether an atomic operation on `memory` has to be atomic.
+    #[inline]
     fn is_contended(&self, memory: u16) -> bool {
         self.is_shared && matches!(self.code.memories[usize::from(memory)], Location::Buffer { .. })
     }

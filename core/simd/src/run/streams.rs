@@ -63,6 +63,7 @@ impl<'a> Resolved<'a> {
     }
 
     /// The first lane whose coordinate is at least this.
+    #[inline]
     fn first_lane_from(&self, coordinate: i64) -> i64 {
         let distance = (coordinate << self.stream.pattern.shift) - self.start;
         match self.stream.pattern.slope {

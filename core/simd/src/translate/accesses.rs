@@ -66,7 +66,7 @@ impl Translator<'_> {
             Some(narrow) if is_packed => self.extend(loaded, narrow),
             // It was extended before it was stored.
             Some(narrow) => {
-                self.graph.limit(loaded, narrow.interval());
+                self.graph.limit(loaded, self.graph[loaded].range.intersection(narrow.interval()));
                 loaded
             }
             None => loaded,
@@ -83,7 +83,10 @@ impl Translator<'_> {
         let is_exact = key.op == Op::Load && pattern.shift == 0 && [0, pattern.size.into()].contains(&pattern.step());
         let range =
             if is_exact && pattern.size < 4 { Interval::below(1 << (8 * pattern.size)) } else { Interval::UNBOUNDED };
-        if is_read_only { self.graph.intern(key, is_vector, range) } else { self.graph.pin(key, is_vector, range) }
+        if is_read_only {
+            return self.graph.intern(key, is_vector, range);
+        }
+        self.graph.forwarded(&key).unwrap_or_else(|| self.graph.pin(key, is_vector, range))
     }
 
     /// A load that needs no gather.
@@ -148,7 +151,10 @@ impl Translator<'_> {
             Some(scale) => key.pattern = Pattern { scale, slope: 1, ..key.pattern },
             None => (key.op, key.args[2]) = (Op::Scatter, self.graph.sum(&address.varying, 0)),
         }
-        self.graph.pin(key, is_vector || self.graph.is_vector(value), Interval::UNBOUNDED)
+        match is_vector || self.graph.is_vector(value) {
+            true => self.graph.store(key),
+            false => self.graph.pin(key, false, Interval::UNBOUNDED),
+        }
     }
 
     pub(super) fn new_row(&mut self) -> u32 {
@@ -184,7 +190,8 @@ impl Translator<'_> {
             (AtomicOp::And, _) => Op::And,
             (AtomicOp::Or, _) => Op::Or,
         };
-        self.is_parallel &= memory.space == Space::Workgroup || !(is_read || combine == Op::FAdd);
+        self.is_parallel &=
+            memory.space == Space::Workgroup || self.own_log == Some(id) || !(is_read || combine == Op::FAdd);
         let args = [address.base, value, self.graph.sum(&address.varying, 0)];
         let key = Key { combine, pattern: address.pattern, ..Key::new(Op::Atomic, &args) };
         self.graph.pin(key, self.has_lanes(), Interval::UNBOUNDED)

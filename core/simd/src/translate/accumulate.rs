@@ -6,8 +6,9 @@
 
 use super::emit::Usage;
 use super::graph::{Graph, Key, NodeId, ZERO};
+use super::opcodes::{binary_opcodes, fused, unary_opcode};
 use crate::code::{
-    BLOCK_VECTORS, Call, Code, Instruction, Location, Opcode, Operand, Pattern, ROWS, Segment, Stream, TEMPORARIES,
+    CALL_TEMPORARIES, Call, Code, Instruction, Location, Opcode, Operand, Pattern, ROWS, Segment, Stream, TEMPORARIES,
 };
 use crate::op::Op;
 
@@ -76,8 +77,7 @@ impl<'a> Accumulator<'a> {
     /// The code of the graph's segment with this number, unless it has none.
     pub fn segment(&mut self, number: usize) -> Option<Segment> {
         let (graph, source) = (self.graph, &self.graph.segments[number]);
-        // The first temporary takes the results of calls.
-        (self.segment, self.held, self.temporaries) = (Segment::default(), None, 1);
+        (self.segment, self.held, self.temporaries) = (Segment::default(), None, CALL_TEMPORARIES);
         self.free_temporaries.clear();
         self.pending_loads.clear();
         self.scratch(TEMPORARIES, 0);
@@ -135,13 +135,17 @@ impl<'a> Accumulator<'a> {
 
     fn push(&mut self, opcode: Opcode, operands: &[Operand]) {
         let operand = |index: usize| operands.get(index).copied().unwrap_or_default();
-        if let Some((last, fused)) = self.segment.code.last_mut().zip(fused_with_load(opcode))
-            && last.opcode == Opcode::LoadM
-        {
-            (last.opcode, last.b) = (fused, operand(0));
-            return;
+        if let Some(last) = self.segment.code.last_mut().filter(|last| last.save == 0) {
+            if opcode == Opcode::Save && operand(0).stream == 0 {
+                last.save = operand(0).offset;
+                return;
+            }
+            if let Some(both) = fused(last.opcode, opcode) {
+                (last.opcode, last.b) = (both, operand(0));
+                return;
+            }
         }
-        self.segment.code.push(Instruction { opcode, a: operand(0), b: operand(1) });
+        self.segment.code.push(Instruction { opcode, a: operand(0), b: operand(1), save: 0 });
     }
 
     fn scratch(&mut self, memory: u16, word: u32) -> Operand {
@@ -168,7 +172,7 @@ impl<'a> Accumulator<'a> {
         let length = pattern
             .step()
             .wrapping_mul(block_lanes)
-            .wrapping_add(i32::from(is_shuffled) * block_lanes * 4 / BLOCK_VECTORS as i32);
+            .wrapping_add(i32::from(is_shuffled) * 4 * self.code.geometry.vector_lanes as i32);
         let spread = if pattern.is_clamped { 0 } else { MAX_STAGED_SPREAD };
 
         for (index, stream) in self.segment.streams.iter_mut().enumerate() {
@@ -314,6 +318,10 @@ impl<'a> Accumulator<'a> {
         let key @ Key { op, args: [a, b, c, _], pattern, .. } = self.graph[id].key;
         let is_square = a == b && self.states[a].remaining == 2 && !self.is_ready(a) && !self.usage[a].escapes;
         let is_scalar = |id: NodeId| !self.graph.is_vector(id);
+        if self.add_narrow(id) {
+            self.held = Some(id);
+            return;
+        }
         match op {
             Op::Load if pattern.shift == 0 && matches!(pattern.step(), 1 | 2 | 4 | 8) => {
                 let operand = self.stream(&key);
@@ -379,12 +387,39 @@ impl<'a> Accumulator<'a> {
         self.held = Some(id);
     }
 
+    /// Evaluates a sum that has a narrow load in one term, which then needs no temporary.
+    fn add_narrow(&mut self, id: NodeId) -> bool {
+        use Opcode::*;
+        let Key { op, args: [a, b, c, _], .. } = self.graph[id].key;
+        let is_own = |id: NodeId| self.usage[id].uses == 1 && !self.is_ready(id);
+        let is_narrow = |id: NodeId| {
+            let Key { op, pattern, .. } = self.graph[id].key;
+            is_own(id) && op == Op::Load && pattern.shift == 0 && pattern.step() <= 2
+        };
+        let Key { op: conversion, args: [converted, ..], .. } = self.graph[a].key;
+        let (opcodes, narrow, factor, rest) = match op {
+            Op::Add if is_narrow(b) => ([Add1, Add2], b, ZERO, a),
+            Op::Add if is_narrow(a) && self.graph.is_vector(b) => ([Add1, Add2], a, ZERO, b),
+            _ if self.graph.is_vector(b) || !self.graph.is_vector(c) => return false,
+            Op::MulAdd if is_narrow(a) => ([AddProduct1K, AddProduct2K], a, b, c),
+            Op::FMulAdd if is_own(a) && conversion == Op::FromI32 && is_narrow(converted) => {
+                ([FAddProduct1K, FAddProduct2K], converted, b, c)
+            }
+            _ => return false,
+        };
+        self.load(rest);
+        let operands = [self.take(narrow), self.take(factor)];
+        self.push(opcodes[self.graph[narrow].key.pattern.step() as usize - 1], &operands);
+        true
+    }
+
     fn call(&mut self, id: NodeId) {
-        let key @ Key { op, combine, args, .. } = self.graph[id].key;
+        let key @ Key { op, combine, args, pattern } = self.graph[id].key;
         let values = match op {
             Op::Load => 0..0,
             Op::Gather => 2..3,
             Op::Store => 1..2,
+            Op::Interleave => 1..1 + (pattern.step() as usize).div_ceil(4),
             Op::Scatter | Op::Atomic => 1..3,
             _ => 0..op.arity(),
         };
@@ -420,7 +455,8 @@ impl<'a> Accumulator<'a> {
     fn write(&mut self, id: NodeId) {
         let key @ Key { op, args: [_, value, ..], pattern, .. } = self.graph[id].key;
         let is_masked = self.segment.mask.is_some() && self.is_buffer(pattern.memory);
-        if op == Op::Store && pattern.scale == 1 && !is_masked {
+        let is_dense = op == Op::Interleave || (op == Op::Store && pattern.scale == 1 && !is_masked);
+        if is_dense && matches!(pattern.step(), 1 | 2 | 4) {
             self.load(value);
             if self.pending_loads.iter().any(|&load| self.must_precede(load, id)) {
                 let number = self.new_temporary();
@@ -429,15 +465,19 @@ impl<'a> Accumulator<'a> {
                 self.push(Opcode::LoadM, &[self.temporary(number)]);
                 self.free_temporaries.push(number);
             }
+            self.held = (pattern.step() == 4).then_some(value);
             let destination = self.stream(&key);
-            self.push([Opcode::Store1, Opcode::Store2, Opcode::Store4][pattern.size.ilog2() as usize], &[destination]);
+            self.push(
+                [Opcode::Store1, Opcode::Store2, Opcode::Store4][pattern.step().ilog2() as usize],
+                &[destination],
+            );
         } else {
             self.call(id);
             if self.usage[id].uses > 0 {
                 self.keep(id);
             }
+            self.held = None;
         }
-        self.held = None;
     }
 
     /// Whether a load has yet to read what a write may change.
@@ -454,60 +494,4 @@ impl<'a> Accumulator<'a> {
         }
         self.pending_loads.retain(|&load| self.states[load].remaining > 0 && self.states[load].place == Place::None);
     }
-}
-
-fn fused_with_load(opcode: Opcode) -> Option<Opcode> {
-    Some(match opcode {
-        Opcode::AddM => Opcode::LoadSumMM,
-        Opcode::FAddM => Opcode::LoadFSumMM,
-        Opcode::FAddK => Opcode::LoadFSumMK,
-        Opcode::FSubM => Opcode::LoadFDifferenceMM,
-        Opcode::FMulM => Opcode::LoadFProductMM,
-        Opcode::FMulK => Opcode::LoadFProductMK,
-        _ => return None,
-    })
-}
-
-fn unary_opcode(op: Op) -> Option<Opcode> {
-    Some(match op {
-        Op::Abs => Opcode::Abs,
-        Op::Floor => Opcode::Floor,
-        Op::Ceil => Opcode::Ceil,
-        Op::Round => Opcode::Round,
-        Op::Trunc => Opcode::Trunc,
-        Op::Sqrt => Opcode::Sqrt,
-        Op::FromI32 => Opcode::FromI32,
-        Op::ToI32 => Opcode::ToI32,
-        _ => return None,
-    })
-}
-
-/// With the accumulator on the left and on the right, each for an operand in memory and for a scalar.
-fn binary_opcodes(op: Op) -> Option<[[Opcode; 2]; 2]> {
-    use Opcode::*;
-    Some(match op {
-        Op::Add => [[AddM, AddK]; 2],
-        Op::Sub => [[SubM, SubK], [SubFromM, SubFromK]],
-        Op::Mul => [[MulM, MulK]; 2],
-        Op::Min => [[MinM, MinK]; 2],
-        Op::Max => [[MaxM, MaxK]; 2],
-        Op::UMin => [[UMinM, UMinK]; 2],
-        Op::UMax => [[UMaxM, UMaxK]; 2],
-        Op::And => [[AndM, AndK]; 2],
-        Op::Or => [[OrM, OrK]; 2],
-        Op::Xor => [[XorM, XorK]; 2],
-        Op::Eq => [[EqM, EqK]; 2],
-        Op::Lt => [[LtM, LtK], [GtM, GtK]],
-        Op::ULt => [[ULtM, ULtK], [UGtM, UGtK]],
-        Op::FAdd => [[FAddM, FAddK]; 2],
-        Op::FSub => [[FSubM, FSubK], [FSubFromM, FSubFromK]],
-        Op::FMul => [[FMulM, FMulK]; 2],
-        Op::FDiv => [[FDivM, FDivK], [FDivIntoM, FDivIntoK]],
-        Op::FMin => [[FMinM, FMinK]; 2],
-        Op::FMax => [[FMaxM, FMaxK]; 2],
-        Op::FEq => [[FEqM, FEqK]; 2],
-        Op::FLt => [[FLtM, FLtK], [FGtM, FGtK]],
-        Op::FLe => [[FLeM, FLeK], [FGeM, FGeK]],
-        _ => return None,
-    })
 }

@@ -70,6 +70,15 @@ impl Graph {
             (Op::Min, _) if right.hi <= left.lo => b,
             (Op::Max, _) if left.lo >= right.hi => a,
             (Op::Max, _) if right.lo >= left.hi => b,
+            (Op::Add | Op::Mul, Some(_)) if inner.op == op && self.number(inner.args[1]).is_some() => {
+                let both = self.apply(op, &[inner.args[1], b]);
+                self.apply(op, &[inner.args[0], both])
+            }
+            // These two undo how lowering spells a saturating cast.
+            (Op::And, _) if inner == Key::new(Op::FEq, &[b, b]) => self.apply(Op::ZeroNan, &[b]),
+            (Op::Select, _) if self.is_saturating_cast(inner, b, c) => {
+                self.apply(Op::SaturateToI32, &[self[inner.args[0]].key.args[0]])
+            }
             (Op::And, Some(-1)) => a,
             (Op::And, Some(mask))
                 if mask & mask.wrapping_add(1) == 0 && Interval::new(0, mask.into()).contains(left) =>
@@ -98,6 +107,14 @@ impl Graph {
             }
             _ => return None,
         })
+    }
+
+    fn is_saturating_cast(&self, condition: Key, then: NodeId, otherwise: NodeId) -> bool {
+        let [number, limit, ..] = condition.args;
+        (condition.op, self[number].key.op) == (Op::FLt, Op::ZeroNan)
+            && self.number(limit) == Some(2_147_483_648_f32.to_bits() as i32)
+            && self[then].key == Key::new(Op::ToI32, &[number])
+            && self.number(otherwise) == Some(i32::MAX)
     }
 
     /// The float's negation, if that takes only a scalar operation.

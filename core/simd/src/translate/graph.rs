@@ -37,7 +37,7 @@ impl Key {
     }
 
     pub fn writes(&self) -> bool {
-        matches!(self.op, Op::Store | Op::Scatter | Op::Atomic)
+        matches!(self.op, Op::Store | Op::Interleave | Op::Scatter | Op::Atomic)
     }
 
     /// Whether two accesses of one thread may be to the same element.
@@ -251,6 +251,11 @@ impl Graph {
     pub fn push(&mut self, item: Item) {
         self.end_segment();
         self.scope().items.push(item);
+    }
+
+    /// The accesses to writable memory in the segment that new nodes join.
+    pub fn open_accesses(&self) -> &[NodeId] {
+        self.scopes.last().and_then(|scope| scope.segment).map_or(&[], |open| &self.segments[open].accesses)
     }
 
     /// The open segment of a loop whose body so far has no other, no control flow and no scalar effect.

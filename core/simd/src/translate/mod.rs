@@ -9,7 +9,8 @@
 //! | `algebra`, `linear` | Simplification and ranges; linear forms, and indices that are linear between two clamps |
 //! | `values`, `accesses`, `control` | The kernel's operations, its memory accesses, and its control flow |
 //! | `contraction` | Loops for the microkernel |
-//! | `emit`, `accumulate` | Scalar code; vector code |
+//! | `stores` | Stores that are forwarded, dropped or merged |
+//! | `emit`, `accumulate`, `opcodes` | Scalar code; vector code |
 
 mod accesses;
 mod accumulate;
@@ -19,13 +20,15 @@ mod control;
 mod emit;
 mod graph;
 mod linear;
+mod opcodes;
+mod stores;
 mod values;
 
 use tintype_ir::interval::Interval;
-use tintype_plan::{Kernel, Op as KernelOp, Shape, Space, Stmt, ValueId, Word};
+use tintype_plan::{Kernel, MemoryId, Op as KernelOp, Shape, Space, Stmt, ValueId, Word};
 
 use crate::Error;
-use crate::code::{BLOCK_VECTORS, Code, FIRST_KERNEL_MEMORY, Geometry, Location, THREAD_ID, WORKGROUP_ID};
+use crate::code::{Code, FIRST_KERNEL_MEMORY, Geometry, Location, THREAD_ID, WORKGROUP_ID, block_vectors};
 use crate::op::Op;
 use graph::{Graph, NodeId, ZERO};
 
@@ -50,10 +53,12 @@ struct Translator<'a> {
     first_rows: Vec<u32>,
     /// How many of [`ROWS`](crate::code::ROWS) are taken.
     rows: u32,
+    own_log: Option<MemoryId>,
     is_parallel: bool,
 }
 
-pub fn translate(kernel: &Kernel, vector_lanes: u32) -> Result<Code, Error> {
+/// `own_log` is a buffer of which each thread of the machine has a copy.
+pub fn translate(kernel: &Kernel, vector_lanes: u32, own_log: Option<MemoryId>) -> Result<Code, Error> {
     let mut memories = vec![Location::Scratch(0); FIRST_KERNEL_MEMORY.into()];
     let (mut first_rows, mut rows) = (Vec::new(), 0);
     for memory in &kernel.memories {
@@ -77,7 +82,7 @@ pub fn translate(kernel: &Kernel, vector_lanes: u32) -> Result<Code, Error> {
         return Err(Error::Unsupported);
     }
 
-    let geometry = geometry(kernel, vector_lanes * BLOCK_VECTORS, rows);
+    let geometry = geometry(kernel, vector_lanes, rows);
     let mut translator = Translator {
         kernel,
         geometry,
@@ -88,6 +93,7 @@ pub fn translate(kernel: &Kernel, vector_lanes: u32) -> Result<Code, Error> {
         lane: Graph::LANE,
         first_rows,
         rows,
+        own_log,
         is_parallel: true,
     };
     translator.mark_varying(&kernel.body);
@@ -96,8 +102,8 @@ pub fn translate(kernel: &Kernel, vector_lanes: u32) -> Result<Code, Error> {
     emit::emit(graph, Code::new(geometry, memories, is_parallel), rows)
 }
 
-fn geometry(kernel: &Kernel, block_lanes: u32, private_words: u32) -> Geometry {
-    let size = kernel.workgroup_size;
+fn geometry(kernel: &Kernel, vector_lanes: u32, private_words: u32) -> Geometry {
+    let (size, block_lanes) = (kernel.workgroup_size, vector_lanes * block_vectors(vector_lanes));
     let longer = |best: usize, axis: usize| if size[best] < MIN_LANES.min(size[axis]) { axis } else { best };
     let lane_axis = [1, 2].into_iter().fold(0, longer);
     let width = size[lane_axis];
@@ -107,7 +113,7 @@ fn geometry(kernel: &Kernel, block_lanes: u32, private_words: u32) -> Geometry {
     // A whole block may be saved from any lane on.
     let pitch = if width == 1 { 1 } else { strip_lanes.next_multiple_of(16) + block_lanes };
     let takes_turns = kernel.workgroup_threads() > strip_lanes.into() && has_barrier(&kernel.body);
-    Geometry { workgroup_size: size, lane_axis, block_lanes, strip_lanes, pitch, takes_turns }
+    Geometry { workgroup_size: size, lane_axis, vector_lanes, block_lanes, strip_lanes, pitch, takes_turns }
 }
 
 fn has_barrier(block: &[Stmt]) -> bool {

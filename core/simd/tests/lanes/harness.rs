@@ -49,6 +49,15 @@ impl Sketch {
         self.buffer(&layout, Role::whole_output(index, &layout), shape)
     }
 
+    /// With one site, which has one value.
+    pub fn log(&mut self) -> MemoryId {
+        let site = LogSite { span: Default::default(), parts: vec![SitePart::Value(Type::I32)] };
+        let log = Log::new(self.plan.buffers.next_idx(), vec![site]);
+        let buffer = self.plan.buffers.push(Buffer { name: "log".into(), bytes: log.bytes(), role: Role::Log });
+        let words = self.plan.log.insert(log).bytes() as u32 / 4;
+        self.memory(Space::Global { buffer, writable: true }, Word::I32, Shape::Atomic, words)
+    }
+
     pub fn int(&mut self, number: i32) -> ValueId {
         self.code.constant(u64::from(number as u32), Word::I32)
     }

@@ -88,3 +88,28 @@ fn a_program_sees_nothing_of_the_last() {
         assert_eq!(outputs, [Array::from_vec([100], vec![secret.unwrap_or(0); 100]).unwrap()]);
     }
 }
+
+#[test]
+fn the_first_failure_is_kept_in_any_order() {
+    let mut k = Sketch::new([100, 1, 1], [8, 1, 1]);
+    let ([_, thread], memory, old) = (k.thread_numbers(), k.log(), k.code.declare(Op::Bound, Word::I32));
+    let (passed, value, index, slot) = (k.int(233), k.int(1), k.int(Log::FAILURE_COUNTER as i32), k.int(3));
+    let fails = k.code.binary(Binary::Lt, passed, thread);
+    k.code.when(fails, |code| {
+        code.block.push(Stmt::Atomic { op: AtomicOp::Or, memory, index, value, old: Some(old) });
+        let is_first = code.with(Binary::Eq, old, 0);
+        code.when(is_first, |code| code.block.push(Stmt::Store { memory, index: slot, value: thread }));
+    });
+    let plan = k.finish().plan;
+    let program = Program::new(&plan, 0).unwrap();
+    assert!(program.is_parallel());
+    for order in [[0, 1, 2, 3], [3, 2, 1, 0], [2, 1, 3, 0]] {
+        let mut log = Array::zeros(Type::I32, vec![plan.buffers[0].bytes as usize / 4]).unwrap();
+        let dispatch = program.bind(vec![Binding::Write(log.bytes_mut())], &[], [8, 1, 1], 2).unwrap();
+        for part in order {
+            dispatch.run(2 * part..2 * part + 2, &mut Scratch::default(), &|| false).unwrap();
+        }
+        drop(dispatch);
+        assert_eq!(log.as_slice::<i32>().unwrap()[..4], [0, 1, 0, 234]);
+    }
+}

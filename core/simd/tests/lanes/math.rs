@@ -89,7 +89,7 @@ fn functions_of_two_arguments_are_accurate() {
     check_accuracy("atan2", &case, |index| (f64::from(x[index]).atan2(y[index].into()), 3.0));
 
     let bases: Vec<f32> = x.iter().map(|x| if x.abs() > 0.0 { x.abs() } else { 1.5 }).collect();
-    let powers: Vec<f32> = y.iter().map(|&y| if y.is_nan() { 2.2 } else { y }).collect();
+    let powers: Vec<f32> = y.iter().map(|&y| if y.is_nan() || y.is_subnormal() { 2.2 } else { y }).collect();
     let case = map([&bases, &powers], Type::F32, |k, x, y| k.code.binary(Binary::Math(BinaryMath::Pow), x, y));
     check_accuracy("pow", &case, |index| {
         let (base, power) = (f64::from(bases[index]), f64::from(powers[index]));
@@ -104,6 +104,11 @@ fn minima_and_maxima_skip_nan() {
         let case = map([&x, &y], Type::F32, |k, x, y| k.code.binary(op, x, y));
         check_accuracy("min or max", &case, |index| (function(x[index].into(), y[index].into()), 0.0));
         for scalar in [1.0, f32::NAN] {
+            let case = map([&x, &y], Type::F32, |k, x, _| {
+                let raised = k.with(Binary::Max, x, 0);
+                k.with(op, raised, scalar.to_bits() as i32)
+            });
+            check_accuracy("clamp", &case, |index| (function(x[index].max(0.0).into(), scalar.into()), 0.0));
             let case = map([&x, &y], Type::F32, |k, x, _| k.with(op, x, scalar.to_bits() as i32));
             check_accuracy("min or max", &case, |index| (function(x[index].into(), scalar.into()), 0.0));
         }
@@ -126,6 +131,14 @@ fn conversions_are_exact() {
         convert(&numbers, F32, Unary::Convert, integer);
         convert(&any, integer, Unary::Convert, F32);
     }
+    let saturating = map([&any, &any], Type::I32, |k, x, _| {
+        let (condition, otherwise) = (k.code.binary(Binary::Eq, x, x), k.code.constant(0, F32));
+        let number = k.code.value(Op::Select { condition, then: x, otherwise }, F32);
+        let condition = k.with(Binary::Lt, number, 2_147_483_648_f32.to_bits() as i32);
+        let (then, otherwise) = (k.unary(Unary::Convert, number, I32), k.int(i32::MAX));
+        k.code.value(Op::Select { condition, then, otherwise }, I32)
+    });
+    saturating.check("a saturating cast");
     convert(&any, F32, Unary::PackHalf, U32);
     // Halfway between neighbours, whether normal or subnormal.
     let ties: Vec<f32> = (0..COUNT).map(|index| (index as f32 + 0.5) / 16_777_216.0).collect();

@@ -10,10 +10,8 @@ use tintype_plan::*;
 use crate::harness::{Case, Sketch, shape_of};
 
 const WORKGROUPS: [[u32; 3]; 8] =
-    [[1, 1, 1], [5, 3, 1], [2, 9, 2], [16, 4, 1], [64, 1, 1], [70, 2, 1], [257, 1, 1], [300, 1, 1]];
+    [[1, 1, 1], [5, 3, 1], [2, 9, 2], [16, 4, 1], [64, 1, 1], [70, 2, 1], [257, 1, 1], [420, 1, 1]];
 const TYPES: [Type; 5] = [Type::I32, Type::U8, Type::I8, Type::U16, Type::I16];
-/// The elements that each thread has of a memory that it writes.
-const SLOTS: i32 = 3;
 const BINS: i32 = 8;
 
 #[test]
@@ -35,6 +33,8 @@ struct Owned {
 struct Generator {
     rng: Rng,
     k: Sketch,
+    /// The elements that each thread has of a memory that it writes.
+    slots: i32,
     /// The `I32`s in scope: small ones that are linear in the ids, and any.
     positions: Vec<ValueId>,
     numbers: Vec<ValueId>,
@@ -51,8 +51,17 @@ impl Generator {
         let mut rng = Rng::with_seed(seed);
         let (size, grid) = (rng.choice(WORKGROUPS).unwrap(), [rng.u32(1..=2), rng.u32(1..=2), 1]);
         let (positions, numbers, sources, owned, bins) = Default::default();
-        let mut this =
-            Self { rng, k: Sketch::new(size, grid), positions, numbers, sources, owned, bins, counter: None };
+        let mut this = Self {
+            slots: rng.i32(2..=4),
+            rng,
+            k: Sketch::new(size, grid),
+            positions,
+            numbers,
+            sources,
+            owned,
+            bins,
+            counter: None,
+        };
         this.kernel(size.iter().product::<u32>() as i32, (grid[0] * grid[1]) as i32);
         this.k.finish()
     }
@@ -74,13 +83,13 @@ impl Generator {
             let loaded = self.clamped_load(input);
             self.numbers.push(loaded);
         }
-        let (zero, all) = (self.k.int(0), (SLOTS * threads * groups) as u32);
+        let (zero, all) = (self.k.int(0), (self.slots * threads * groups) as u32);
         for ty in [Type::I32, self.pick(&TYPES)] {
             let output = self.k.output(ty, shape_of(ty), all);
             self.own(output, global, threads * groups);
         }
         // A large private array makes strips short.
-        let words = self.pick(&[SLOTS as u32, SLOTS as u32, 400]);
+        let words = self.pick(&[self.slots as u32, self.slots as u32, 400]);
         let private = self.k.memory(Space::Private, I32, Shape::Scalar, words);
         self.add_owned(Owned { memory: private, first: zero, stride: 1 });
         let memory = self.k.output(Type::I32, Shape::Atomic, (threads * groups) as u32);
@@ -91,11 +100,11 @@ impl Generator {
             self.block(2, 8);
         } else {
             let shape = shape_of(self.pick(&TYPES));
-            let tile = self.k.memory(Space::Workgroup, I32, shape, (SLOTS * threads) as u32);
+            let tile = self.k.memory(Space::Workgroup, I32, shape, (self.slots * threads) as u32);
             let rounds = self.rng.u32(1..=2);
             self.repeat(rounds, |this| this.phases(tile, local, threads));
         }
-        for slot in 0..SLOTS {
+        for slot in 0..self.slots {
             let index = self.k.int(slot);
             let value = self.k.code.load(private, index);
             self.mix(self.owned[0], index, value);
@@ -132,7 +141,7 @@ impl Generator {
     /// Threads have their slots in planes, interleaved, or in reverse.
     fn own(&mut self, memory: MemoryId, thread: ValueId, threads: i32) {
         let (first, stride) = match self.rng.u8(..4) {
-            0 => (self.k.with(Mul, thread, SLOTS), 1),
+            0 => (self.k.with(Mul, thread, self.slots), 1),
             1 => {
                 let last = self.k.int(threads - 1);
                 (self.k.code.binary(Sub, last, thread), threads)
@@ -144,7 +153,11 @@ impl Generator {
 
     fn add_owned(&mut self, owned: Owned) {
         self.owned.push(owned);
-        for slot in 0..SLOTS {
+        self.fill(owned);
+    }
+
+    fn fill(&mut self, owned: Owned) {
+        for slot in 0..self.slots {
             let (index, value) = (self.k.with(Add, owned.first, slot * owned.stride), self.number());
             self.k.store(owned.memory, index, value);
         }
@@ -152,11 +165,11 @@ impl Generator {
 
     fn slot(&mut self) -> ValueId {
         if self.rng.bool() {
-            return self.k.int(self.rng.i32(0..SLOTS));
+            return self.k.int(self.rng.i32(0..self.slots));
         }
         let number = self.number();
         let low_bits = self.k.with(And, number, 3);
-        self.k.with(Min, low_bits, SLOTS - 1)
+        self.k.with(Min, low_bits, self.slots - 1)
     }
 
     /// Folds a value into a slot, so that it shows in the result.
@@ -200,7 +213,7 @@ impl Generator {
     }
 
     fn statement(&mut self, depth: u32) {
-        match self.rng.u8(if depth == 0 { 4 } else { 0 }..14) {
+        match self.rng.u8(if depth == 0 { 4 } else { 0 }..17) {
             0 | 1 => {
                 let (condition, has_else) = (self.condition(2), self.rng.bool());
                 self.branch(
@@ -227,12 +240,17 @@ impl Generator {
             }
             4 => self.guarded_load(),
             5 => self.atomic(),
+            14 => {
+                let owned = self.pick(&self.owned.clone());
+                self.fill(owned);
+            }
             kind => {
                 let source = self.pick(&self.sources.clone());
                 let value = match kind {
                     6..=8 => self.clamped_load(source),
                     9 => self.float(),
                     10 => self.double(),
+                    15 | 16 => self.stencil(source),
                     _ => self.integer(3),
                 };
                 self.numbers.push(value);
@@ -307,6 +325,24 @@ impl Generator {
         let (clamped, offset) = (self.k.with(Max, below, 0), self.k.int(self.rng.i32(0..scale)));
         let index = self.k.code.multiply_add(clamped, scale as u64, offset);
         self.k.code.load(memory, index)
+    }
+
+    /// A weighted sum of a few loads, in integers or in floats.
+    fn stencil(&mut self, memory: MemoryId) -> ValueId {
+        let words = self.k.code.kernel.memories[memory].words as i32;
+        let in_floats = self.k.code.kernel.memories[memory].shape.narrow().is_some() && self.rng.bool();
+        let (mut total, x) = (if in_floats { self.whole_float(0) } else { self.number() }, self.positions[0]);
+        for _ in 0..self.rng.u8(1..5) {
+            let (shifted, weight) = (self.k.with(Add, x, self.rng.i32(0..40)), self.pick(&[1, 1, 2, -3]));
+            let index = self.k.with(Min, shifted, words - 1);
+            let mut tap = self.k.code.load(memory, index);
+            if in_floats {
+                tap = self.k.unary(Unary::Convert, tap, F32);
+            }
+            let term = self.k.with(Mul, tap, if in_floats { (weight as f32).to_bits() as i32 } else { weight });
+            total = self.k.code.binary(Add, total, term);
+        }
+        if in_floats { self.k.unary(Unary::Convert, total, I32) } else { total }
     }
 
     fn guarded_load(&mut self) {

@@ -80,6 +80,20 @@ fn scatters_tuples_and_iterations_take_narrow_types() {
 }
 
 #[test]
+fn an_unrolled_sum_stores_its_accumulator_once_and_wraps_in_the_store() {
+    let source = "input img: u8[W, H]
+        total(x) = u8(0)
+        total(x) += img(x, y) for y in 0..H
+        out(x) = total(x) * 3
+        output out[W]
+        schedule { out.gpu_tile(x, xo, xi, 7)\n total.compute_at(out, xi)\n total.update(0).unroll(y) }";
+    let plan = checked(&odd_run(source)).unwrap();
+    let text = plan.to_string();
+    let stores = text.lines().filter(|line| line.trim_start().starts_with("%total["));
+    assert!(stores.count() <= 1 && !text.contains("& 255"), "{text}");
+}
+
+#[test]
 fn parts_are_dense_too() {
     for ty in ["u8", "i16", "f32"] {
         let source = format!(

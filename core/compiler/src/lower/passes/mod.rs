@@ -8,6 +8,7 @@ mod bank_conflicts;
 mod barrier_elimination;
 mod dead_code;
 mod dead_indices;
+mod dead_stores;
 mod kernel_splitting;
 mod merge_arrays;
 mod reuse_arrays;
@@ -21,13 +22,16 @@ use bank_conflicts::swizzle_workgroup_arrays;
 use barrier_elimination::eliminate_barriers;
 use dead_code::eliminate_dead_code;
 use dead_indices::compute_indices_out_of_range;
+use dead_stores::eliminate_dead_stores;
 use merge_arrays::merge_workgroup_arrays;
 use reuse_arrays::reuse_workgroup_arrays;
 use signed_min_max::avoid_signed_min_max_chains;
 
 pub fn run_passes(kernel: &mut Kernel, target: &Target) {
     // Before dead code elimination, which leaves dead loads naming memories that are gone.
-    if !target.is_cpu() {
+    if target.is_cpu() {
+        eliminate_dead_stores(kernel);
+    } else {
         avoid_signed_min_max_chains(kernel);
     }
     eliminate_dead_code(kernel);

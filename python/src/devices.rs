@@ -47,9 +47,10 @@ impl Choice {
             options.backend = Backend::Cpu;
         }
         let may_be_gpu = options.adapter.is_some() || !is_on_cpu(options.backend);
-        let key = Key::Chosen(options.clone(), self.threads);
-        let open = || Ok(self.threads.into_iter().fold(Device::open(options).wait()?, Device::with_threads));
-        shared(py, key, may_be_gpu, open)
+        let device =
+            shared(py, Key::Chosen(options.clone(), None), may_be_gpu, || Device::open(options.clone()).wait())?;
+        let Some(threads) = self.threads else { return Ok(device) };
+        shared(py, Key::Chosen(options, Some(threads)), false, || Ok(device.with_threads(threads)))
     }
 }
 

@@ -165,6 +165,7 @@ def test_cupys_stream_and_a_tensor_beside_its_array() -> None:
     add = tintype.compile("input a: f32[N]; input b: f32[N]; f(x) = a(x) + b(x); output f[N]")
     with cupy.cuda.Stream(non_blocking=True) as side, torch.cuda.stream(torch.cuda.ExternalStream(side.ptr)):
         a = cupy.zeros(1000, "float32")
+        a += 0
         add(a, a)
         torch.cuda._sleep(DELAY_CYCLES)
         a += 1

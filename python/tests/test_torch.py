@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 import torch
 from samples import CELLS, SHARPEN, assert_close, in_new_process, noise, sharpened
+from torch.autograd import forward_ad
 
 import tintype
 from tintype.torch import Operator
@@ -47,6 +48,7 @@ def test_a_tensor_comes_back_as_one() -> None:
     found = sharpen(img=img, amount=torch.tensor(2))
     assert isinstance(found, torch.Tensor)
     assert_close(found.numpy(), sharpened(img.numpy(), 2))
+    assert isinstance(tintype.compile("param n: i32 = 0; f() = n; output f[]")(n=torch.tensor(2)), torch.Tensor)
     negated = torch.complex(img, img).conj().imag
     assert_close(sharpen(negated).numpy(), sharpened(-img.numpy()))
 
@@ -122,6 +124,12 @@ def test_errors_keep_their_kinds() -> None:
         Operator(sharpen)(tensor(4, 5), amount=torch.tensor(9.0))
     with pytest.raises(tintype.ArgumentError, match="takes a tensor"):
         Operator(sharpen)(noise(4, 5))
+    with pytest.raises(tintype.ArgumentError, match="takes one f32"):
+        Operator(sharpen)(tensor(4, 5), amount=(1, 2))
+    with forward_ad.dual_level():
+        assert sharpen(tensor(4, 5)).shape == (4, 5)
+        with pytest.raises(tintype.UnsupportedError, match="forward-mode"):
+            sharpen(forward_ad.make_dual(tensor(4, 5), tensor(4, 5)))
     product = Operator(tintype.compile("input v: f32[N]\nf(k) = 1.0\nf(i % 2) *= v(i) for i in 0..N\noutput f[2]"))
     result = product(tensor(4, requires_grad=True))
     with pytest.raises(tintype.UnsupportedError) as caught:

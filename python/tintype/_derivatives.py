@@ -75,8 +75,7 @@ class Derivatives:
             self.pipeline._native.check_scalars(checked)
         stayed = [params[at].detach().reshape(()).to(getattr(torch, declared[at].dtype)) for at in resident]
         arrays = [*tensors[: self.first_param], *stayed, *tensors[self.first_slope :]]
-        with torch.no_grad():
-            return self.derive(resident, chain)._run([*arrays, *scalars], None, like)
+        return self.derive(resident, chain)._run([*arrays, *scalars], None, like)
 
     def derive(self, resident: tuple[int, ...], chain: Chain) -> Pipeline:
         if (resident, chain) not in self.derived:

@@ -17,11 +17,12 @@ PLAIN_SCALARS = {type(None), float, int, bool}
 
 
 def run(pipeline: Pipeline, values: list[Any], outs: list[Any] | None, like: Any = None) -> list[Any]:
-    """`values` are the inputs, the params and the sizes. The results are of the kind of `like`, or else of the first
-    array that isn't NumPy's."""
+    """`values` are the inputs, the params and the sizes. The results are of the kind of the first array that isn't
+    NumPy's. An operator, which autograd has already seen, gives a tensor to take that place as `like`."""
     count = len(pipeline.inputs)
     inputs, scalars = values[:count], values[count:]
     library, device, is_mixed = NUMPY, None, False
+    may_track = like is None
     if like is not None:
         library = LIBRARIES[type(like)]
         device = library.device(like)
@@ -32,7 +33,7 @@ def run(pipeline: Pipeline, values: list[Any], outs: list[Any] | None, like: Any
         if own is LITERALS:
             is_mixed = True
             continue
-        if own.is_tracked(array):
+        if may_track and own.is_tracked(array):
             return run_with_autograd(pipeline, values, outs)
         where = own.device(array)
         if where != device:
@@ -45,8 +46,13 @@ def run(pipeline: Pipeline, values: list[Any], outs: list[Any] | None, like: Any
             else:
                 is_mixed = True
     for scalar in scalars:
-        if type(scalar) not in PLAIN_SCALARS and LIBRARIES[type(scalar)].is_tracked(scalar):
+        if type(scalar) in PLAIN_SCALARS:
+            continue
+        own = LIBRARIES[type(scalar)]
+        if may_track and own.is_tracked(scalar):
             return run_with_autograd(pipeline, values, outs)
+        if device is None and own not in (NUMPY, LITERALS):
+            library, like, device = own, scalar, own.device(scalar)
 
     if is_mixed:
         inputs = [from_literal(pipeline, at, array, library, like) for at, array in enumerate(inputs)]

@@ -193,6 +193,7 @@ class Torch(Library):
         # `Tensor.__dlpack__` and `torch.cuda.current_stream` each take as long as all the rest of a call.
         self.to_dlpack = torch.utils.dlpack.to_dlpack
         self.raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+        self.forward_ad = torch.autograd.forward_ad
         self.devices: dict[int, Any] = {}
 
     def device(self, array: Any) -> int:
@@ -221,7 +222,7 @@ class Torch(Library):
         return f"{name}.permute{axes}"
 
     def is_tracked(self, array: Any) -> bool:
-        return array.requires_grad and self.torch.is_grad_enabled()  # type: ignore[no-any-return]
+        return (array.requires_grad and self.torch.is_grad_enabled()) or self.forward_ad._current_level >= 0  # type: ignore[no-any-return]
 
     def mark_written(self, array: Any) -> None:
         if not array.is_inference():

@@ -73,6 +73,8 @@ class Pipeline:
     """
 
     def __init__(self, recipe: Recipe, derived: _native.Pipeline | None = None) -> None:
+        if not isinstance(recipe, Recipe):
+            raise error("argument", "a pipeline is made by `tintype.compile` or `tintype.load`")
         self._recipe, self._is_derived = recipe, derived is not None
         device = None if recipe.device is None else str(recipe.device)
         self._native = native = derived or _native.Pipeline(
@@ -228,7 +230,7 @@ class Pipeline:
         known = [identifier(each) for each in self._names]
         if any(port.name == name for port in self.outputs):
             hint = f"`{name}` is an output; to write it in place, pass `out=`"
-        elif close := difflib.get_close_matches(str(name), known, 1):
+        elif close := difflib.get_close_matches(str(name), known, 1, 0.7):
             hint = f"did you mean `{close[0]}`?"
         else:
             hint = f"it takes {', '.join(f'`{each}`' for each in known) or 'none'}"

@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from ._custom_op import register
 from ._errors import error
@@ -54,7 +55,13 @@ class Operator:
 
 
 def run_operator(pipeline: Pipeline, op: Any, values: list[Any]) -> list[Any]:
-    results = op(*op_arguments(pipeline, values))
+    arguments = op_arguments(pipeline, values)
+    # PyTorch would take a custom operator's tangent for zero.
+    if forward_ad._current_level >= 0 and any(
+        isinstance(it, torch.Tensor) and forward_ad.unpack_dual(it).tangent is not None for it in arguments
+    ):
+        raise error("unsupported", "a pipeline has no forward-mode derivative", "use `backward` or `autograd.grad`")
+    results = op(*arguments)
     return list(results) if len(pipeline.outputs) > 1 else [results]
 
 
@@ -86,4 +93,7 @@ def op_arguments(pipeline: Pipeline, values: list[Any]) -> list[Any]:
             value = int(value)
         numbers.append(value)
         tensors += [None] if is_float else []
+    # The dispatcher's own errors would name only its schema.
+    if not torch.compiler.is_compiling():
+        pipeline._native.check_scalars(numbers)
     return inputs + numbers + tensors

@@ -62,6 +62,7 @@ impl InstructionSet {
         with_token!(self, simd => lanes(simd))
     }
 
+    #[inline]
     pub(crate) fn level(self) -> Level {
         self.0
     }

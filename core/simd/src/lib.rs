@@ -2,7 +2,7 @@
 //!
 //! A kernel becomes a [`Program`] for two interpreters. A row of a workgroup's threads are the lanes. What they have in
 //! common, which includes control flow and most addresses, runs once for the row on a scalar machine. The rest runs
-//! on an accumulator machine, whose accumulator is a block of eight vector registers.
+//! on an accumulator machine, whose accumulator is a block of up to 16 vector registers.
 //!
 //! | Module | Holds |
 //! | --- | --- |

@@ -322,15 +322,14 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             Opcode::SaturateToI32 => each!(f32s, |x| S::i32s::truncate_from_precise(x)),
             Opcode::ZeroNan => each!(f32s, |x| x.simd_eq(x).select(x, zero.bitcast::<S::f32s>())),
             Opcode::FMaxFMinKK => {
-                let low = f32::from_bits(registers[a.offset as usize]);
-                let high = f32::from_bits(registers[b.offset as usize]);
-                if low.is_nan() || high.is_nan() {
-                    each!(f32s, |x| x.max_precise(low).min_precise(high));
-                } else {
-                    each!(f32s, |x, k: K(a), l: K(b)| at_most::<S>(k.simd_lt(x).select(x, k), l));
+                if !f32::from_bits(registers[a.offset as usize]).is_nan() {
+                    each!(f32s, |x, k: K(a)| k.simd_lt(x).select(x, k));
+                }
+                if !f32::from_bits(registers[b.offset as usize]).is_nan() {
+                    each!(f32s, |x, k: K(b)| at_most::<S>(x, k));
                 }
             }
-            Opcode::ToI32UMinK => each!(f32s, |x, k: K(b)| truncate::<S>(x).bitcast::<S::u32s>().min(k.to_bits())),
+            Opcode::ToI32UMinK => each!(u32s, |x, k: K(b)| truncate::<S>(x.bitcast()).bitcast::<S::u32s>().min(k)),
 
             Opcode::SelectMM => each!(u32s, |x, m: M(a), n: M(b)| mask::<S>(x).select(m, n)),
             Opcode::SelectMK => each!(u32s, |x, m: M(a), k: K(b)| mask::<S>(x).select(m, k)),

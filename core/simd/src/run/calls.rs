@@ -89,7 +89,13 @@ fn compute<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
 #[inline(always)]
 fn compute_doubles<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
     let (low, high) = (context.result::<S>(block), context.words::<S>(call.high, block));
-    let args = call.args.map(|arg| context.words::<S>(arg, block));
+    let [a, b, c, d] = call.args;
+    let args = [
+        context.words::<S>(a, block),
+        context.words::<S>(b, block),
+        context.words::<S>(c, block),
+        context.words::<S>(d, block),
+    ];
     for i in 0..block.vectors::<S>() {
         let (x0, x1) = args[0].load::<S, S::u32s>(simd, i).interleave(args[1].load::<S, S::u32s>(simd, i));
         let (y0, y1) = args[2].load::<S, S::u32s>(simd, i).interleave(args[3].load::<S, S::u32s>(simd, i));

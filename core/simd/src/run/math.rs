@@ -23,11 +23,17 @@ fn splat<S: Simd>(like: S::f32s, value: f32) -> S::f32s {
     S::f32s::splat(like.token(), value)
 }
 
+/// The library's `to_bits` isn't inlined.
+#[inline(always)]
+fn bits<S: Simd>(floats: S::f32s) -> S::u32s {
+    floats.bitcast()
+}
+
 /// e^`r` · 2^n, for `r` within ln 2 / 2 of 0, where `rounded` is n + [`ROUNDER`]. The result must be normal.
 #[inline(always)]
 fn scaled_exp<S: Simd>(r: S::f32s, rounded: S::f32s) -> S::f32s {
     let series = horner!(r; 1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0);
-    (series.to_bits() + (rounded.to_bits() << 23)).bitcast()
+    (bits::<S>(series) + (bits::<S>(rounded) << 23)).bitcast()
 }
 
 /// `value` while `x` is in a range, and otherwise 0, infinity or NaN. What would be subnormal is flushed.
@@ -89,7 +95,7 @@ pub fn pow<S: Simd>(base: S::f32s, power: S::f32s) -> S::f32s {
     // The large part cancels before the small one is added.
     let rest = power.mul_sub(exponent, rounded - ROUNDER) + fraction;
     // The logarithm is too coarse to say which results at the very top overflow.
-    let value = scaled_exp::<S>(rest * LN_2, rounded).to_bits().min(f32::INFINITY.to_bits());
+    let value = bits::<S>(scaled_exp::<S>(rest * LN_2, rounded)).min(f32::INFINITY.to_bits());
     saturated::<S>(value.bitcast(), binary_log, [-125.999, 128.25])
 }
 
@@ -97,7 +103,7 @@ pub fn pow<S: Simd>(base: S::f32s, power: S::f32s) -> S::f32s {
 #[inline(always)]
 fn reduce<S: Simd>(angle: S::f64s) -> (S::f64s, S::u64s) {
     let rounded = angle.mul_add(std::f64::consts::FRAC_2_PI, DOUBLE_ROUNDER);
-    ((rounded - DOUBLE_ROUNDER).mul_add(-std::f64::consts::FRAC_PI_2, angle), rounded.to_bits())
+    ((rounded - DOUBLE_ROUNDER).mul_add(-std::f64::consts::FRAC_PI_2, angle), rounded.bitcast())
 }
 
 /// The sine of `x` and some quarter turns, so with one of them the cosine.
@@ -110,7 +116,7 @@ pub fn sin<S: Simd>(x: S::f32s, quarters: u32) -> S::f32s {
     let odd = horner!(square; 1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0);
     let cosine = horner!(square; -1.0 / 3_628_800.0, 1.0 / 40_320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0);
     let value = (quarters & 1).simd_eq(0).select((odd * square).mul_add(r, r), cosine);
-    (value.to_bits() ^ ((quarters & 2) << 30)).bitcast()
+    (bits::<S>(value) ^ ((quarters & 2) << 30)).bitcast()
 }
 
 #[inline(always)]
@@ -145,7 +151,7 @@ pub fn divide<S: Simd>(dividend: S::u32s, divisor: S::u32s) -> S::u32s {
     fn quotient<S: Simd>(dividend: S::u64s, divisor: S::u64s) -> S::u64s {
         let dividend = (dividend | DOUBLE_ROUNDER.to_bits()).bitcast::<S::f64s>() - DOUBLE_ROUNDER;
         let divisor = (divisor | DOUBLE_ROUNDER.to_bits()).bitcast::<S::f64s>() - DOUBLE_ROUNDER;
-        ((dividend / divisor).floor() + DOUBLE_ROUNDER).to_bits()
+        ((dividend / divisor).floor() + DOUBLE_ROUNDER).bitcast()
     }
     let (dividend, divisor) = (dividend.widen(), divisor.widen());
     quotient::<S>(dividend.0, divisor.0).narrow(quotient::<S>(dividend.1, divisor.1))
@@ -159,7 +165,7 @@ const LEAST_NORMAL_HALF: f32 = 1.0 / 16_384.0;
 pub fn unpack_half<S: Simd>(half: S::u32s) -> S::u32s {
     let size = half & 0x7fff;
     let normal = (size << 13) + REBIAS;
-    let subnormal = ((normal + (1 << 23)).bitcast::<S::f32s>() - LEAST_NORMAL_HALF).to_bits();
+    let subnormal = bits::<S>((normal + (1 << 23)).bitcast::<S::f32s>() - LEAST_NORMAL_HALF);
     let size: S::i32s = size.bitcast();
     size.simd_lt(0x400).select(subnormal, size.simd_lt(0x7c00).select(normal, normal + REBIAS))
         | ((half & 0x8000) << 16)
@@ -170,7 +176,7 @@ pub fn pack_half<S: Simd>(float: S::u32s) -> S::u32s {
     let bits = float & 0x7fff_ffff;
     let size: S::f32s = bits.bitcast();
     // The last place of a sum with 0.5 is that of a subnormal `f16`, so the addition rounds.
-    let subnormal = (size + 0.5).to_bits() - 0.5_f32.to_bits();
+    let subnormal = (size + 0.5).bitcast::<S::u32s>() - 0.5_f32.to_bits();
     let normal = ((bits - REBIAS + 0xfff + ((bits >> 13) & 1)) >> 13).min(0x7c00);
     let number = size.simd_lt(LEAST_NORMAL_HALF).select(subnormal, normal);
     size.simd_eq(size).select(number, ((bits >> 13) & 0x3ff) | 0x7e00) | ((float >> 16) & 0x8000)

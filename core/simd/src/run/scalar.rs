@@ -14,6 +14,11 @@ impl Machine<'_> {
             next += 1;
             let (args, immediate) = (&instruction.args, instruction.immediate);
             let (a, b) = (registers[args[0] as usize], registers[args[1] as usize]);
+            // Most instructions are this one, and a branch is cheaper than a jump through the table.
+            if instruction.op == Op::MulAdd {
+                registers[instruction.result as usize] = a.wrapping_mul(b).wrapping_add(registers[args[2] as usize]);
+                continue;
+            }
             let size = u32::from(instruction.size);
             let (memory, at) = (usize::from(instruction.memory), || a.wrapping_add(immediate).wrapping_mul(size));
             let mut jump_if = |condition: bool| next = if condition { immediate as usize } else { next };

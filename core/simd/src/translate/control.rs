@@ -64,6 +64,14 @@ impl Translator<'_> {
         self.graph.push(Item::Control(op, args, immediate));
     }
 
+    fn jump_unless(&mut self, condition: NodeId, label: Label) {
+        match self.graph.complemented(condition) {
+            Some(complement) => self.control(Op::JumpIf, [complement, ZERO], label),
+            None if self.graph.number(condition) == Some(-1) => {}
+            None => self.control(Op::JumpUnless, [condition, ZERO], label),
+        }
+    }
+
     fn repeat(&mut self, index: ValueId, count: u32, body: &[Stmt]) {
         let diverges = body.iter().any(|stmt| matches!(stmt, Stmt::Break(it) if self.may_vary[it.index()]));
         let open = self.enter_loop(count, diverges);
@@ -139,7 +147,7 @@ impl Translator<'_> {
 
     /// Enters a scope whose range of lanes is in variables of its own.
     fn enter_range(&mut self, is_loop: bool, mask: Option<u32>) {
-        let lanes = Lanes { start: self.graph.variable(), end: self.graph.variable(), mask };
+        let lanes = Lanes { start: self.graph.variable(), end: self.graph.variable(), mask, is_fixed: false };
         self.graph.enter(is_loop, lanes);
     }
 
@@ -150,7 +158,7 @@ impl Translator<'_> {
     }
 
     fn skip_if_no_lanes(&mut self, label: Label) {
-        let Lanes { start, end, mask } = self.graph.lanes();
+        let Lanes { start, end, mask, .. } = self.graph.lanes();
         if let Some(row) = mask {
             self.control(Op::Trim, [start, end], row as usize * self.geometry.pitch as usize);
         }
@@ -164,17 +172,22 @@ impl Translator<'_> {
         let (outer, after_then) = (self.graph.lanes(), self.graph.label());
         let Condition { uniform, bounds: [low, high], varying } = self.sort_condition(node);
         let is_uniform = low.or(high).or(varying).is_none();
+        let (low, high) = (low.unwrap_or(outer.start), high.unwrap_or(outer.end));
         if is_uniform {
             self.graph.enter(false, outer);
+            self.jump_unless(uniform, after_then);
+        } else if outer.is_fixed && varying.is_none() {
+            // As nodes, the range and its test move out of loops.
+            let (start, end) =
+                (self.graph.apply(Op::Max, &[outer.start, low]), self.graph.apply(Op::Min, &[outer.end, high]));
+            let has_lanes = self.graph.apply(Op::Lt, &[start, end]);
+            self.graph.enter(false, Lanes { start, end, ..outer });
+            self.jump_unless(has_lanes, after_then);
+            self.jump_unless(uniform, after_then);
         } else {
             let mask = varying.map(|varying| self.new_mask(varying)).or(outer.mask);
             self.enter_range(false, mask);
-        }
-        if self.graph.number(uniform) != Some(-1) {
-            self.control(Op::JumpUnless, [uniform, ZERO], after_then);
-        }
-        let (low, high) = (low.unwrap_or(outer.start), high.unwrap_or(outer.end));
-        if !is_uniform {
+            self.jump_unless(uniform, after_then);
             self.set_range([(Op::Max, outer.start, low), (Op::Min, outer.end, high)]);
             self.skip_if_no_lanes(after_then);
         }

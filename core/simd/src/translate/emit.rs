@@ -1,7 +1,7 @@
 //! Turns the graph into bytecode: finds the live nodes, fuses products with sums, and writes the scalar code.
 
 use super::accumulate::Accumulator;
-use super::graph::{Graph, Item, Key, NodeId};
+use super::graph::{Graph, Item, Key, NodeId, ZERO};
 use crate::Error;
 use crate::code::{
     CONTRACTION_ROWS, CONTRACTION_STEPS, Code, DRIVER_REGISTERS, IOTA, Location, ROWS, Register, STAGING,
@@ -21,8 +21,10 @@ pub struct Usage {
 }
 
 pub fn emit(mut graph: Graph, mut code: Code, rows: u32) -> Result<Code, Error> {
+    let one = graph.constant(1);
     let items = graph.finish();
     let mut usage = count_uses(&mut graph, &items);
+    usage[one].uses += 1;
     fuse_products(&mut graph, &mut usage);
     for (id, node) in graph.nodes.iter().enumerate() {
         if node.segment.is_none() && (id < DRIVER_REGISTERS || usage[id].uses > 0 || node.key.op == Op::Atomic) {
@@ -70,7 +72,12 @@ pub fn emit(mut graph: Graph, mut code: Code, rows: u32) -> Result<Code, Error> 
                 continue;
             }
         };
-        instruction.args = args.map(register);
+        let (op, args) = match (instruction.op, args) {
+            (Op::Add, [a, b, ..]) => (Op::MulAdd, [a, one, b, ZERO]),
+            (Op::Mul, args) => (Op::MulAdd, args),
+            other => other,
+        };
+        (instruction.op, instruction.args) = (op, args.map(register));
         scalar.push(instruction);
     }
     for instruction in &mut scalar {

@@ -74,6 +74,8 @@ pub struct Lanes {
     pub end: NodeId,
     /// The row that says which of that range do. The first and the last always do.
     pub mask: Option<u32>,
+    /// Whether `start` and `end` are values, of which nodes can be made, and not variables.
+    pub is_fixed: bool,
 }
 
 pub struct SegmentNodes {
@@ -134,7 +136,7 @@ impl Graph {
     pub fn new(strip_lanes: u32) -> Self {
         let (nodes, segments, contractions, scopes, numbered) = Default::default();
         let mut graph = Self { nodes, segments, contractions, labels: 0, scopes, numbered };
-        let lanes = Lanes { start: ZERO, end: Self::driver_register(STRIP_LANES), mask: None };
+        let lanes = Lanes { start: ZERO, end: Self::driver_register(STRIP_LANES), mask: None, is_fixed: true };
         graph.enter(false, lanes);
         let zero = Key::new(Op::Const, &[]);
         graph.add(zero, 0, false, Interval::point(0));

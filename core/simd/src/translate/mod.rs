@@ -28,7 +28,9 @@ use tintype_ir::interval::Interval;
 use tintype_plan::{Kernel, MemoryId, Op as KernelOp, Shape, Space, Stmt, ValueId, Word};
 
 use crate::Error;
-use crate::code::{Code, FIRST_KERNEL_MEMORY, Geometry, Location, THREAD_ID, WORKGROUP_ID, block_vectors};
+use crate::code::{
+    Code, FIRST_KERNEL_MEMORY, Geometry, Location, ROWS, STRIP_LANES, THREAD_ID, WORKGROUP_ID, block_vectors,
+};
 use crate::op::Op;
 use graph::{Graph, NodeId, ZERO};
 
@@ -51,7 +53,7 @@ struct Translator<'a> {
     lane: NodeId,
     /// By the kernel's memory: the first row of a private one.
     first_rows: Vec<u32>,
-    /// How many of [`ROWS`](crate::code::ROWS) are taken.
+    /// How many of [`ROWS`] are taken.
     rows: u32,
     own_log: Option<MemoryId>,
     is_parallel: bool,
@@ -59,6 +61,23 @@ struct Translator<'a> {
 
 /// `own_log` is a buffer of which each thread of the machine has a copy.
 pub fn translate(kernel: &Kernel, vector_lanes: u32, own_log: Option<MemoryId>) -> Result<Code, Error> {
+    let private_words = kernel.private_bytes() as u32 / 4;
+    let code = translate_for(kernel, geometry(kernel, vector_lanes, private_words), own_log)?;
+    // Values that outlive their segments take rows too. Between barriers, shorter strips would only be more.
+    match code.memories[usize::from(ROWS)] {
+        Location::Scratch(bytes)
+            if bytes > 8 * STRIP_BYTES
+                && code.geometry.strip_lanes > code.geometry.block_lanes
+                && !has_barrier(&kernel.body) =>
+        {
+            let rows = bytes / 4 / code.geometry.pitch;
+            translate_for(kernel, geometry(kernel, vector_lanes, private_words.max(rows / 4)), own_log)
+        }
+        _ => Ok(code),
+    }
+}
+
+fn translate_for(kernel: &Kernel, geometry: Geometry, own_log: Option<MemoryId>) -> Result<Code, Error> {
     let mut memories = vec![Location::Scratch(0); FIRST_KERNEL_MEMORY.into()];
     let (mut first_rows, mut rows) = (Vec::new(), 0);
     for memory in &kernel.memories {
@@ -82,7 +101,6 @@ pub fn translate(kernel: &Kernel, vector_lanes: u32, own_log: Option<MemoryId>) 
         return Err(Error::Unsupported);
     }
 
-    let geometry = geometry(kernel, vector_lanes, rows);
     let mut translator = Translator {
         kernel,
         geometry,
@@ -127,6 +145,8 @@ impl Translator<'_> {
             self.graph
                 .limit(Graph::driver_register(WORKGROUP_ID + axis), Interval::below(self.kernel.grid[axis].max(1)));
         }
+        let last_strip = (size[lane_axis] - 1) % strip_lanes + 1;
+        self.graph.limit(Graph::driver_register(STRIP_LANES), Interval::new(last_strip.into(), strip_lanes.into()));
         let mut loops = Vec::new();
         for axis in (0..3).rev().filter(|&axis| size[axis] > 1) {
             let given = Graph::driver_register(THREAD_ID + axis);

@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use crate::op::Op;
 
+pub const MAX_BLOCK_VECTORS: usize = 16;
+
 /// The most vectors in a block, and so the registers of the accumulator, for vectors of this many lanes. A few registers
 /// must be left over, and a browser keeps some for itself.
 pub const fn block_vectors(vector_lanes: u32) -> u32 {
@@ -156,6 +158,14 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// Whether its lanes are so close together that whole vectors are loaded, and shuffled if need be.
+    #[inline]
+    pub fn is_dense(self) -> bool {
+        let most = if self.shift == 0 { 16 } else { 1 };
+        let is_short = (1..=most).contains(&self.scale) && (1..=most).contains(&self.slope);
+        is_short && matches!(self.step(), 1 | 2 | 3 | 4 | 6 | 8 | 12 | 16)
+    }
+
     /// The bytes from one lane's element to the next one's, if there is no shift.
     #[inline]
     pub fn step(self) -> i32 {

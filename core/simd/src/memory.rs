@@ -11,9 +11,12 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
 
 use fearless_simd::{Simd, SimdBase};
+
+use crate::code::MAX_BLOCK_VECTORS;
 
 /// A borrowed slice of under 4 GiB. Like a slice of `Cell`s, it is written through any of its copies.
 #[derive(Clone, Copy)]
@@ -95,23 +98,7 @@ impl<'a> Span<'a> {
     #[inline(always)]
     pub fn get(self, at: u32, size: u32) -> u32 {
         // SAFETY: it is checked here.
-        if self.holds(at, size) { unsafe { self.read(at, size) } } else { 0 }
-    }
-
-    /// # Safety
-    /// The span must have `size` bytes from `at` on.
-    #[inline(always)]
-    unsafe fn read(self, at: u32, size: u32) -> u32 {
-        let source = self.start.wrapping_add(at as usize);
-        // SAFETY: each arm reads `size` bytes.
-        unsafe {
-            match size {
-                1 => source.read().into(),
-                2 => source.cast::<u16>().read_unaligned().into(),
-                4 => source.cast::<u32>().read_unaligned(),
-                _ => 0,
-            }
-        }
+        if self.holds(at, size) { unsafe { read(self.start.add(at as usize), size) } } else { 0 }
     }
 
     /// Writes the low 1, 2 or 4 bytes of `value`.
@@ -156,31 +143,79 @@ impl<'a> Span<'a> {
         unsafe { AtomicU32::from_ptr(word) }
     }
 
-    /// The elements of `size` bytes at these byte offsets, in the lanes' low bits. An offset outside gives anything.
+    /// The elements of `size` bytes that lie `step` bytes apart from `at` on. One that is outside gives anything.
     #[inline(always)]
-    pub fn gather<S: Simd>(self, simd: S, offsets: S::u32s, size: u32) -> S::u32s {
+    pub fn load_strided<S: Simd>(self, simd: S, at: u32, step: i32, size: u32) -> S::u32s {
+        let place = |lane: usize| at.wrapping_add((step as u32).wrapping_mul(lane as u32));
+        let last = i64::from(at) + i64::from(step) * (S::u32s::LEN as i64 - 1);
+        if self.holds(at, size) && u32::try_from(last).is_ok_and(|last| self.holds(last, size)) {
+            let first = self.start.wrapping_add(at as usize);
+            S::u32s::from_fn(
+                simd,
+                #[inline(always)]
+                // SAFETY: the first and the last elements are in the span, and so those between them are.
+                |lane| unsafe { read(first.offset(step as isize * lane as isize), size) },
+            )
+        } else {
+            let mut elements = S::u32s::splat(simd, 0);
+            elements.as_mut_slice().iter_mut().enumerate().for_each(|(lane, it)| *it = self.get(place(lane), size));
+            elements
+        }
+    }
+
+    /// Fills `result` with the elements of `size` bytes at `base + size * index`, for a block of `indices`. One that is
+    /// outside gives anything, and so may the bits above a narrow one.
+    #[inline(always)]
+    pub fn gather<S: Simd>(self, simd: S, base: u32, indices: Span, size: u32, result: Span) {
+        let vectors = (indices.len as usize / size_of::<S::u32s>()).min(MAX_BLOCK_VECTORS);
         // Before AVX-512, the gather instructions are slower than loads on many processors.
         #[cfg(target_arch = "x86_64")]
         if size_of::<S::u32s>() == 64 && (4..=1 << 31).contains(&self.len) {
             use std::arch::x86_64::_mm512_i32gather_epi32;
             use std::mem::transmute_copy;
-            let inside = offsets.min(self.len - 4);
-            // SAFETY: the token of a 64-byte vector proves AVX-512, and the vectors are as large as the intrinsic's.
-            // Each offset is positive as an `i32`, and has 4 bytes of the span.
-            let words: S::u32s =
-                unsafe { transmute_copy(&_mm512_i32gather_epi32::<1>(transmute_copy(&inside), self.start.cast())) };
-            return if size == 4 { words } else { words >> ((offsets - inside) << 3) };
+            for i in 0..vectors {
+                let offsets = indices.load::<S, S::u32s>(simd, i) * size + base;
+                let inside = offsets.min(self.len - 4);
+                // SAFETY: the token of a 64-byte vector proves AVX-512, and the vectors are as large as the intrinsic's.
+                // Each offset is positive as an `i32`, and has 4 bytes of the span.
+                let words: S::u32s =
+                    unsafe { transmute_copy(&_mm512_i32gather_epi32::<1>(transmute_copy(&inside), self.start.cast())) };
+                result.store(i, if size == 4 { words } else { words >> ((offsets - inside) << 3) });
+            }
+            return;
         }
-        let Some(last) = self.len.checked_sub(size) else { return offsets };
-        let inside = offsets.min(last);
-        // Loading the offsets from memory is quicker than extracting them.
-        let inside = std::hint::black_box(&inside).as_slice();
-        // SAFETY: each offset has `size` bytes of the span.
-        S::u32s::from_fn(
-            simd,
-            #[inline(always)]
-            |lane| unsafe { self.read(inside[lane], size) },
-        )
+        let Some(last) = self.len.checked_sub(size) else { return };
+        // Loading the offsets is quicker than extracting them, once their stores are well past.
+        let mut offsets = [const { MaybeUninit::<S::u32s>::uninit() }; MAX_BLOCK_VECTORS];
+        for (i, offsets) in offsets[..vectors].iter_mut().enumerate() {
+            offsets.write((indices.load::<S, S::u32s>(simd, i) * size + base).min(last));
+        }
+        for (i, offsets) in offsets[..vectors].iter().enumerate() {
+            // SAFETY: it was written above.
+            let offsets = unsafe { offsets.assume_init_ref() }.as_slice();
+            let elements = S::u32s::from_fn(
+                simd,
+                #[inline(always)]
+                // SAFETY: each offset has `size` bytes of the span.
+                |lane| unsafe { read(self.start.add(offsets[lane] as usize), size) },
+            );
+            result.store(i, elements);
+        }
+    }
+}
+
+/// # Safety
+/// `source` must have `size` readable bytes.
+#[inline(always)]
+unsafe fn read(source: *const u8, size: u32) -> u32 {
+    // SAFETY: each arm reads `size` bytes.
+    unsafe {
+        match size {
+            1 => source.read().into(),
+            2 => source.cast::<u16>().read_unaligned().into(),
+            4 => source.cast::<u32>().read_unaligned(),
+            _ => 0,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ fn bytes_from<S: Simd>(offsets: S::u32s) -> S::u8s {
     (offsets * 0x0101_0101 + 0x0302_0100).bitcast()
 }
 
-/// Loads lanes that are 3, 6, 12 or 16 bytes apart, or that repeat their elements. Above a narrow element is anything.
+/// Loads lanes that are evenly spaced, or that repeat their elements. Above a narrow element is anything.
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
     let (source, result) = (call.args[0], context.result::<S>(block));
@@ -34,7 +34,22 @@ pub fn load<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
         return;
     }
     let step = pattern.step() as u32;
-    let (span, at) = locate(context.cursors, source, step * block.first);
+    let (span, at) = locate(context.cursors, source, step.wrapping_mul(block.first));
+    if !pattern.is_dense() {
+        macro_rules! of_size {
+            ($size:literal) => {
+                for i in 0..vectors {
+                    let at = at.wrapping_add(step.wrapping_mul(i as u32 * lanes));
+                    result.store(i, span.load_strided(simd, at, step as i32, $size));
+                }
+            };
+        }
+        return match pattern.size {
+            1 => of_size!(1),
+            2 => of_size!(2),
+            _ => of_size!(4),
+        };
+    }
     macro_rules! each {
         (|$($part:ident = $index:literal),+| $value:expr) => {
             for i in 0..vectors {
@@ -69,17 +84,10 @@ pub fn load<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
 pub fn gather<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
     let (indices, result) = (context.words::<S>(call.args[2], block), context.result::<S>(block));
     let (span, base) = locate(context.cursors, call.args[0], 0);
-    macro_rules! of_size {
-        ($size:literal) => {
-            for i in 0..block.vectors::<S>() {
-                result.store(i, span.gather(simd, indices.load::<S, S::u32s>(simd, i) * $size + base, $size));
-            }
-        };
-    }
     match context.segment.streams[usize::from(call.args[0].stream)].pattern.size {
-        1 => of_size!(1),
-        2 => of_size!(2),
-        _ => of_size!(4),
+        1 => span.gather(simd, base, indices, 1, result),
+        2 => span.gather(simd, base, indices, 2, result),
+        _ => span.gather(simd, base, indices, 4, result),
     }
 }
 
@@ -135,6 +143,13 @@ pub fn write<S: Simd>(simd: S, context: &Context, call: &Call, block: Block) {
     let (step, size, lanes) = (pattern.step() as u32, u32::from(pattern.size), vector_bytes::<S>() / 4);
     let (memory, base) = locate(context.cursors, call.args[0], step.wrapping_mul(block.first));
     let (values, indices) = (context.words::<S>(call.args[1], block), context.words::<S>(call.args[2], block));
+    if call.op == Op::Store && size == 4 && context.segment.mask.is_none() {
+        let values = values.slice(0, 4 * block.lanes);
+        for (lane, [value, _]) in values.words_beside(values) {
+            memory.set(base.wrapping_add(lane.wrapping_mul(step)), 4, value);
+        }
+        return;
+    }
     let (offsets, iota) = (context.result::<S>(block), S::u32s::from_fn(simd, |lane| lane as u32));
     // No element is at this offset, which stands for a lane with nothing to do.
     let (skip, mut remaining) = (S::u32s::splat(simd, u32::MAX), 0);

@@ -9,9 +9,6 @@ use super::linear::Linear;
 use crate::code::{FIRST_KERNEL_MEMORY, Pattern, ROWS, THREAD_ID};
 use crate::op::Op;
 
-/// The distances between lanes, in bytes, for which there is a better load than a gather.
-const LOAD_STEPS: [i32; 8] = [1, 2, 3, 4, 6, 8, 12, 16];
-
 /// An index, as a uniform `base`, the pattern's `offset`, and terms that vary along the lanes.
 struct Address {
     pattern: Pattern,
@@ -94,7 +91,10 @@ impl Translator<'_> {
         let (mut key, mut pattern) = (Key::new(Op::Load, &[address.base]), Pattern { slope: 1, ..address.pattern });
         match address.varying[..] {
             [] => return Some(Key { pattern, ..key }),
-            [(Graph::LANE, stride)] => pattern.scale = stride,
+            // Its step must not wrap.
+            [(Graph::LANE, scale)] if scale.unsigned_abs() < 1 << 29 => {
+                return Some(Key { pattern: Pattern { scale, ..pattern }, ..key });
+            }
             [(node, scale)] => {
                 let ramp = self.graph.ramp(node)?;
                 let [low, high] = ramp.bounds;
@@ -111,9 +111,7 @@ impl Translator<'_> {
             }
             _ => return None,
         }
-        let most = if pattern.shift == 0 { 16 } else { 1 };
-        let is_short = (1..=most).contains(&pattern.scale) && (1..=most).contains(&pattern.slope);
-        (is_short && LOAD_STEPS.contains(&pattern.step())).then_some(Key { pattern, ..key })
+        pattern.is_dense().then_some(Key { pattern, ..key })
     }
 
     /// The element in the low bits of `value`.

@@ -163,7 +163,7 @@ impl<'a> Accumulator<'a> {
 
     /// The operand for an access, in a stream that it shares if it can.
     fn stream(&mut self, &Key { op, args, pattern, .. }: &Key) -> Operand {
-        let is_staged = op == Op::Load && (pattern.is_clamped || self.is_buffer(pattern.memory));
+        let is_staged = op == Op::Load && pattern.is_dense() && (pattern.is_clamped || self.is_buffer(pattern.memory));
         let registers =
             if op == Op::Load { args } else { [args[0], ZERO, ZERO, ZERO] }.map(|id| self.usage[id].register);
         // The loads that shuffle read up to a vector more than their lanes span.
@@ -394,7 +394,7 @@ impl<'a> Accumulator<'a> {
         let is_own = |id: NodeId| self.usage[id].uses == 1 && !self.is_ready(id);
         let is_narrow = |id: NodeId| {
             let Key { op, pattern, .. } = self.graph[id].key;
-            is_own(id) && op == Op::Load && pattern.shift == 0 && pattern.step() <= 2
+            is_own(id) && op == Op::Load && pattern.shift == 0 && matches!(pattern.step(), 1 | 2)
         };
         let Key { op: conversion, args: [converted, ..], .. } = self.graph[a].key;
         let (opcodes, narrow, factor, rest) = match op {

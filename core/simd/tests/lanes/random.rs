@@ -347,7 +347,7 @@ impl Generator {
 
     fn guarded_load(&mut self) {
         let (memory, position, scale) =
-            (self.pick(&self.sources.clone()), self.position(), self.pick(&[1, 1, 2, 3, 4]));
+            (self.pick(&self.sources.clone()), self.position(), self.pick(&[1, 1, 2, 3, 4, 7, -1]));
         let (index, zero) = (self.k.with(Mul, position, scale), self.k.int(0));
         let (above, below) = (
             self.k.code.binary(Le, zero, index),

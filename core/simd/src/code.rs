@@ -324,6 +324,9 @@ pub enum Opcode {
     FGeK,
     FSquare,
     FSquareAddM,
+    /// Add the square of the operands' difference, or of their sum.
+    FAddSquaredDifferenceMM,
+    FAddSquaredSumMK,
     FAddProductMM,
     FAddProductMK,
     FMulAddMM,

@@ -63,7 +63,8 @@ impl<'a> Span<'a> {
         if !self.holds(at, len) {
             out_of_range();
         }
-        Self { start: self.start.wrapping_add(at as usize), len, ..self }
+        // SAFETY: `at` is in the span or at its end. Saying so lets wasm fold constant offsets into its loads.
+        Self { start: unsafe { self.start.add(at as usize) }, len, ..self }
     }
 
     #[inline(always)]

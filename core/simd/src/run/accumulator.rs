@@ -306,6 +306,12 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             Opcode::FGeK => each!(f32s, |x, k: K(a)| k.simd_le(x).to_vector()),
             Opcode::FSquare => each!(f32s, |x| x * x),
             Opcode::FSquareAddM => each!(f32s, |x, m: M(a)| x.mul_add(x, m)),
+            Opcode::FAddSquaredDifferenceMM => {
+                repeatedly!(|a, b| each!(f32s, |x, m: M(a), n: M(b)| (m - n).mul_add(m - n, x)))
+            }
+            Opcode::FAddSquaredSumMK => {
+                repeatedly!(|a, b| each!(f32s, |x, m: M(a), k: K(b)| (m + k).mul_add(m + k, x)))
+            }
             Opcode::FAddProductMM => repeatedly!(|a, b| each!(f32s, |x, m: M(a), n: M(b)| m.mul_add(n, x))),
             Opcode::FAddProductMK => repeatedly!(|a, b| each!(f32s, |x, m: M(a), k: K(b)| m.mul_add(k, x))),
             Opcode::FMulAddMM => each!(f32s, |x, m: M(a), n: M(b)| x.mul_add(m, n)),

@@ -334,6 +334,11 @@ impl<'a> Accumulator<'a> {
                 }
                 return self.fetch(id);
             }
+            Op::FMulAdd if is_square && let Some(opcode) = self.squared_distance(a) => {
+                self.load(c);
+                let [left, right, ..] = self.graph[a].key.args;
+                self.push_with_two([opcode; 4], left, right);
+            }
             Op::FMul | Op::FMulAdd if is_square && (op == Op::FMul || !is_scalar(c)) => {
                 self.prepare(c);
                 self.release(a);
@@ -385,6 +390,17 @@ impl<'a> Accumulator<'a> {
             },
         }
         self.held = Some(id);
+    }
+
+    /// The opcode that adds the square of a node, if that is a difference of two operands.
+    fn squared_distance(&self, id: NodeId) -> Option<Opcode> {
+        let Key { op, args: [left, right, ..], .. } = self.graph[id].key;
+        match (op, self.graph.is_vector(left), self.graph.is_vector(right)) {
+            _ if !self.is_ready(left) || !self.is_ready(right) => None,
+            (Op::FSub, true, true) => Some(Opcode::FAddSquaredDifferenceMM),
+            (Op::FAdd, true, false) => Some(Opcode::FAddSquaredSumMK),
+            _ => None,
+        }
     }
 
     /// Evaluates a sum that has a narrow load in one term, which then needs no temporary.

@@ -446,7 +446,14 @@ impl Generator {
     }
 
     fn float(&mut self) -> ValueId {
-        let (dividend, divisor) = (self.whole_float(3), self.whole_float(1));
+        let (mut dividend, divisor) = (self.whole_float(3), self.whole_float(1));
+        let points = [self.whole_float(0), self.whole_float(0), self.whole_float(0)];
+        for _ in 0..self.rng.u8(..5) {
+            let (left, right) = (self.pick(&points), self.pick(&points));
+            let difference = self.k.code.binary(Sub, left, right);
+            let square = self.k.code.binary(Mul, difference, difference);
+            dividend = self.k.code.binary(Add, dividend, square);
+        }
         let divisor = self.k.with(Max, divisor, 0.75_f32.to_bits() as i32);
         let quotient = self.k.code.binary(Div, dividend, divisor);
         let rounding = self.pick(&[UnaryMath::Floor, UnaryMath::Ceil, UnaryMath::Round, UnaryMath::Trunc]);

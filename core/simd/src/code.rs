@@ -9,8 +9,8 @@ use crate::op::Op;
 
 pub const MAX_BLOCK_VECTORS: usize = 16;
 
-/// The most vectors in a block, and so the registers of the accumulator, for vectors of this many lanes. A few registers
-/// must be left over, and a browser keeps some for itself.
+/// The most vectors in a block, and so the registers of the accumulator, for vectors of this many lanes. A few
+/// registers must be left over, and a browser keeps some for itself.
 pub const fn block_vectors(vector_lanes: u32) -> u32 {
     match vector_lanes {
         16 => 16,

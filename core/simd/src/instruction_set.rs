@@ -35,9 +35,8 @@ impl InstructionSet {
         let best = Level::new();
         std::cfg_select! {
             target_arch = "x86_64" => {
-                let levels =
-                    [best.as_avx512().map(Level::Avx512), best.as_avx2().map(Level::Avx2), best.as_sse2().map(Level::Sse2)];
-                levels.into_iter().flatten().map(Self).collect()
+                let (avx512, avx2) = (best.as_avx512().map(Level::Avx512), best.as_avx2().map(Level::Avx2));
+                [avx512, avx2, best.as_sse2().map(Level::Sse2)].into_iter().flatten().map(Self).collect()
             }
             _ => { vec![Self(best)] }
         }

@@ -177,7 +177,7 @@ impl<'a> Span<'a> {
             for i in 0..vectors {
                 let offsets = indices.load::<S, S::u32s>(simd, i) * size + base;
                 let inside = offsets.min(self.len - 4);
-                // SAFETY: the token of a 64-byte vector proves AVX-512, and the vectors are as large as the intrinsic's.
+                // SAFETY: the token of a 64-byte vector proves AVX-512, and the vectors have the intrinsic's size.
                 // Each offset is positive as an `i32`, and has 4 bytes of the span.
                 let words: S::u32s =
                     unsafe { transmute_copy(&_mm512_i32gather_epi32::<1>(transmute_copy(&inside), self.start.cast())) };

@@ -212,6 +212,10 @@ fn run_block<S: Simd, const N: usize>(simd: S, context: &Context, block: Block) 
             Opcode::Call => {
                 calls::run(simd, context, &context.segment.calls[a.offset as usize], block);
                 let result = temporaries.slice(0, 4 * block_lanes);
+                // What an earlier call left past the last lane might be subnormal as a float, which is slow on Intel.
+                for i in block.vectors::<S>()..N {
+                    result.store(i, zero);
+                }
                 unrolled!(i < N => acc[i] = vector!(M result, i));
             }
 

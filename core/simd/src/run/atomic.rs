@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::memory::Span;
 use crate::op::{Op, apply};
 
-/// Combines `value` into the word at a byte offset, and gives what it was. Only a contended word takes an atomic instruction.
+/// Combines `value` into the word at a byte offset, and gives what it was. Only a contended word takes an atomic
+/// instruction.
 #[inline(always)]
 pub fn update(memory: Span, at: u32, combine: Op, value: u32, is_contended: bool) -> u32 {
     let combined = |old: u32| match combine {

@@ -9,15 +9,18 @@ use crate::memory::Span;
 #[cfg(target_family = "wasm")]
 macro_rules! unrolled {
     ($i:ident < $count:expr => $body:expr) => { unrolled!($i < $count => $body; 0 1 2 3 4 5 6 7) };
-    ($i:ident < $count:expr => $body:expr; $($index:literal)*) => {{ $(#[allow(unconditional_panic)] if $index < $count { let $i: usize = $index; $body; })* }};
+    ($i:ident < $count:expr => $body:expr; $($index:literal)*) => {{
+        $(#[allow(unconditional_panic)] if $index < $count { let $i: usize = $index; $body; })*
+    }};
 }
 #[cfg(not(target_family = "wasm"))]
 macro_rules! unrolled {
-    ($i:ident < $count:expr => $body:expr) => {
+    ($i:ident < $count:expr => $body:expr) => {{
+        #[allow(clippy::needless_range_loop)]
         for $i in 0..$count {
             $body;
         }
-    };
+    }};
 }
 pub(super) use unrolled;
 

@@ -145,7 +145,9 @@ fn multiply_tiles<S: Simd, const HEIGHT: usize, const WIDTH: usize>(simd: S, til
             at = at.wrapping_add(tile.stride);
             unrolled!(row < HEIGHT => {
                 let scalar = f32::from_bits(scalars.rest(4 * CONTRACTION_STEPS * row as u32).get(4 * step, 4));
-                unrolled!(i < WIDTH => sums[row][i] = vectors.load::<S, S::f32s>(simd, i).mul_add(scalar, sums[row][i]));
+                unrolled!(i < WIDTH => {
+                    sums[row][i] = vectors.load::<S, S::f32s>(simd, i).mul_add(scalar, sums[row][i]);
+                });
             });
         }
         unrolled!(row < HEIGHT => {

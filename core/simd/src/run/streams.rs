@@ -106,41 +106,61 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn resolve(&mut self, segment: &Segment, registers: &[u32], lanes: &Range<u32>) {
-        let Streams { cursors, borders } = &mut self.streams;
-        cursors.clear();
-        borders.clear();
+        self.streams.borders.clear();
+        if self.streams.cursors.len() < segment.streams.len() {
+            self.streams.cursors.resize(segment.streams.len(), Cursor { span: self.all_rows, bias: 0 });
+        }
         for (index, stream) in segment.streams.iter().enumerate() {
             let (pattern, span) = (stream.pattern, self.memories[usize::from(stream.pattern.memory)]);
-            if stream.staging.is_none() {
-                let index = registers[stream.registers[0] as usize].wrapping_add(pattern.offset as u32);
-                cursors.push(Cursor { span, bias: index.wrapping_mul(pattern.size.into()) });
-                continue;
+            let mut element = registers[stream.registers[0] as usize].wrapping_add(pattern.offset as u32);
+            let mut is_direct = pattern.shift == 0;
+            if pattern.is_clamped {
+                let resolved = Resolved::new(stream, registers);
+                element = element.wrapping_add((resolved.start as u32).wrapping_mul(pattern.scale as u32));
+                is_direct &= resolved.low <= resolved.coordinate(lanes.start)
+                    && resolved.coordinate(lanes.end - 1) <= resolved.high;
             }
-            let resolved = Resolved::new(stream, registers);
-            let (first, last) = (resolved.coordinate(lanes.start), resolved.coordinate(lanes.end - 1));
-            let (unit, reach) = (resolved.unit(), i64::from(stream.reach.start)..i64::from(stream.reach.end));
-            let origin = resolved.address(first) - first * unit;
-            // With a shift the coordinate isn't linear, and the load adds all of it.
-            let bias = (origin + if pattern.shift == 0 { resolved.start * unit } else { 0 }) as u32;
-            cursors.push(Cursor { span, bias });
+            let bias = element.wrapping_mul(pattern.size.into());
+            self.streams.cursors[index] = Cursor { span, bias };
+            if stream.staging.is_some() {
+                let step = pattern.step() as u32;
+                let first = i64::from(bias.wrapping_add(step * lanes.start));
+                let end = first + i64::from(step * (lanes.end - 1 - lanes.start)) + i64::from(stream.reach.end);
+                if !is_direct || first + i64::from(stream.reach.start) < 0 || end > span.len().into() {
+                    self.find_border(index, stream, registers, lanes);
+                }
+            }
+        }
+    }
 
-            let (mut from, mut to) = (i64::MIN, i64::MAX);
-            if origin + first * unit + reach.start < 0 {
-                from = resolved.first_lane_from((-origin - reach.start - 1).div_euclid(unit) + 1);
-            }
-            let room = i64::from(span.len()) - origin - reach.end;
-            if last * unit > room {
-                to = resolved.first_lane_from(room.div_euclid(unit) + 1) - 1;
-            }
-            if pattern.is_clamped && first < resolved.low {
-                from = from.max(resolved.first_lane_from(resolved.low));
-            }
-            if pattern.is_clamped && last > resolved.high {
-                to = to.min(resolved.first_lane_from(resolved.high + 1) - i64::from(self.code.geometry.block_lanes));
-            }
-            if (from, to) != (i64::MIN, i64::MAX) {
-                borders.push(Border { stream: index, bias, origin, direct: from..=to });
-            }
+    /// Resolves a stream that may have a border.
+    #[inline(never)]
+    fn find_border(&mut self, index: usize, stream: &Stream, registers: &[u32], lanes: &Range<u32>) {
+        let (pattern, span) = (stream.pattern, self.streams.cursors[index].span);
+        let resolved = Resolved::new(stream, registers);
+        let (first, last) = (resolved.coordinate(lanes.start), resolved.coordinate(lanes.end - 1));
+        let (unit, reach) = (resolved.unit(), i64::from(stream.reach.start)..i64::from(stream.reach.end));
+        let origin = resolved.address(first) - first * unit;
+        // With a shift the coordinate isn't linear, and the load adds all of it.
+        let bias = (origin + if pattern.shift == 0 { resolved.start * unit } else { 0 }) as u32;
+        self.streams.cursors[index].bias = bias;
+
+        let (mut from, mut to) = (i64::MIN, i64::MAX);
+        if origin + first * unit + reach.start < 0 {
+            from = resolved.first_lane_from((-origin - reach.start - 1).div_euclid(unit) + 1);
+        }
+        let room = i64::from(span.len()) - origin - reach.end;
+        if last * unit > room {
+            to = resolved.first_lane_from(room.div_euclid(unit) + 1) - 1;
+        }
+        if pattern.is_clamped && first < resolved.low {
+            from = from.max(resolved.first_lane_from(resolved.low));
+        }
+        if pattern.is_clamped && last > resolved.high {
+            to = to.min(resolved.first_lane_from(resolved.high + 1) - i64::from(self.code.geometry.block_lanes));
+        }
+        if (from, to) != (i64::MIN, i64::MAX) {
+            self.streams.borders.push(Border { stream: index, bias, origin, direct: from..=to });
         }
     }
 

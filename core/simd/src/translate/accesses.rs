@@ -195,7 +195,7 @@ impl Translator<'_> {
         self.graph.pin(key, self.has_lanes(), Interval::UNBOUNDED)
     }
 
-    /// Lanes may update one word, so they take turns on the scalar machine. The vectors that it needs pass through rows.
+    /// Lanes may update one word, so they take turns on the scalar machine. Vectors reach it through rows.
     pub(super) fn atomic_update(&mut self, id: MemoryId, index: ValueId, old: ValueId, body: &[Stmt], new: ValueId) {
         self.is_parallel &= self.kernel.memories[id].space == Space::Workgroup;
         let defined = || body.iter().filter_map(|stmt| if let Stmt::Let(id) = *stmt { Some(id) } else { None });

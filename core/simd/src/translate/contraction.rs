@@ -13,7 +13,7 @@ const MIN_STEPS: u32 = 4;
 const MAX_ADDITIONS: u32 = 512;
 
 impl Graph {
-    /// Looks at the innermost scope, which is a loop's body so far. `rare` is a condition under which alone more follows.
+    /// Looks at the innermost scope, which is a loop's body so far. More follows only if `rare` holds.
     pub fn try_contraction(&mut self, index: NodeId, count: NodeId, exit: Label, rare: Option<NodeId>) -> Option<()> {
         let period_mask = rare.map_or(Some(u32::MAX), |condition| self.period_mask(condition, index))?;
         let (segment, lanes) = (self.only_segment()?, self.lanes());

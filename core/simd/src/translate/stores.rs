@@ -1,5 +1,5 @@
-//! What can be done with the stores of one segment: forwarding to loads, dropping those that are overwritten, and merging
-//! those that interleave.
+//! What can be done with the stores of one segment: forwarding to loads, dropping those that are overwritten, and
+//! merging those that interleave.
 
 use tintype_ir::interval::Interval;
 

@@ -11,7 +11,16 @@ use crate::failure::Failure;
 use crate::source::Source;
 
 pub fn open(backend: BackendName, options: &CallOptions) -> Result<Device, Failure> {
-    let choice = DeviceOptions { backend: backend.into(), adapter: options.device.clone(), limits: options.limits() };
+    let backend = match Backend::from(backend) {
+        other if !options.plans_for_cpu() => other,
+        Backend::Auto | Backend::Cpu => Backend::Cpu,
+        Backend::Reference if options.device.is_none() => return Ok(Device::reference_with(Limits::CPU)),
+        other => {
+            let message = format!("`--limits cpu` doesn't suit this choice of the {other} back end");
+            return Err(Failure::usage(message, "leave it out, or write `--backend cpu`"));
+        }
+    };
+    let choice = DeviceOptions { backend, adapter: options.device.clone(), limits: options.limits() };
     let device = block_on(Device::open(choice))?;
     let device = options.threads.into_iter().fold(device, Device::with_threads);
     let mut limits = device.limits();

@@ -81,7 +81,7 @@ enum LimitsName {
     Device,
     /// A browser's defaults
     Webgpu,
-    /// Those of the `cpu` back end, for `check` and `emit`
+    /// Those of the `cpu` back end
     Cpu,
 }
 

@@ -32,6 +32,17 @@ fn a_browsers_limits_still_hold_a_written_schedule() {
 }
 
 #[test]
+fn the_reference_judges_a_schedule_that_only_a_cpu_takes() {
+    let folder =
+        Folder::new("f(x) = x\ng() = f(4095)\noutput f[4096]\noutput g[]\nschedule { f.gpu_tile(x, xo, xi, 2048) }");
+    folder.fails("run p.tin --backend reference", 1, &["2048"]);
+    for options in ["--limits cpu", "--limits cpu --backend reference"] {
+        assert_eq!(folder.succeeds(&format!("run p.tin {options}")).stdout, "g = 4095\n");
+    }
+    folder.fails("run p.tin --limits cpu --backend vulkan", 2, &["--backend cpu"]);
+}
+
+#[test]
 fn a_blur_holds_its_input_and_its_output_and_little_else() {
     const BYTES: usize = 4099 * 1024 * 4;
     let folder = Folder::new(

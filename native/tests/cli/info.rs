@@ -111,6 +111,7 @@ fn the_raw_and_json_forms_agree() {
     let features = adapter["features"].as_object().unwrap().iter();
     expected.extend(features.map(|(name, has)| format!("adapter.0.features.{name}\t{has}")));
     expected.extend(["backend.vulkan.adapters\t1", "default.discrete.outcome\tnone-found"].map(String::from));
+    expected.push(format!("backend.cpu.threads\t{}", report["cpu"]["threads"].as_u64().unwrap()));
     assert!(expected.len() > 100);
     for line in expected {
         assert!(raw.lines().any(|printed| printed == line), "{line:?} is not in:\n{raw}");
@@ -147,7 +148,7 @@ fn no_adapter_is_a_normal_report() {
     let machine = Machine::with(&["./missing.so"]);
     has_lines(
         &machine.text("info --measure"),
-        &["vulkan no adapter found", "fallback none found", "all types none found"],
+        &["vulkan no adapter found", "fallback none found", "all types none found", "CPU back end", "bandwidth"],
     );
     assert_eq!(machine.json("info --json")["adapters"], json!([]));
     assert_eq!(machine.json("info --list --json"), json!([]));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Speed;
-use crate::{Call, Device, Error, Pipeline, bench};
+use crate::{Array, Call, Device, Error, Pipeline, Type, bench};
 
 /// Well beyond a CPU's caches.
 const MAX_COPY_BYTES: u64 = 256 << 20;
@@ -42,7 +42,11 @@ pub(super) async fn bandwidth(device: &Device, clock: &impl Fn() -> Duration) ->
     let rows = (MAX_COPY_BYTES.min(device.limits().limits.memory_bytes / 2) / (4 * ROW)).max(1);
     let copy = format!("input a: u32[{ROW}, {rows}]\nf(x, y) = a(x, y)\noutput f[{ROW}, {rows}]");
     let bytes = 4 * ROW * rows;
-    Ok((bytes, 2.0 * bytes as f64 / seconds(device, &copy, clock).await?))
+    // Pages that were never written would all be one page of zeros.
+    let mut data = Array::zeros(Type::U32, vec![ROW as usize, rows as usize])?;
+    data.bytes_mut().fill(1);
+    let report = bench::measure(device, &Pipeline::parse(&copy)?, &Call::new().input("a", &data), clock).await?;
+    Ok((bytes, 2.0 * bytes as f64 / report.timing.median.as_secs_f64()))
 }
 
 async fn seconds(device: &Device, source: &str, clock: &impl Fn() -> Duration) -> Result<f64, Error> {

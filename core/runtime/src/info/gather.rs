@@ -2,10 +2,11 @@
 
 use tintype_device::adapter::AdapterInfo;
 use tintype_device::backends::{self, Availability};
+use tintype_device::cpu;
 use wgpu::PowerPreference;
 
 use super::platform::Platform;
-use super::{Adapter, Attempt, BackendSupport, DeviceType, Found, Outcome, Report, Request, Speed};
+use super::{Adapter, Attempt, BackendSupport, CpuSupport, DeviceType, Found, Outcome, Report, Request, Speed};
 use crate::{Device, Error};
 
 const REQUESTS: [Request; 10] = [
@@ -54,7 +55,9 @@ pub(super) async fn list(platform: &impl Platform) -> Report {
         BackendSupport { name: backend, built_in: is_built_in, adapters, failure }
     };
     let backends = backends::availability().into_iter().map(support).collect();
-    Report { backends, adapters, defaults: Vec::new() }
+    let cpu =
+        CpuSupport { instructions: cpu::instruction_set(), threads: cpu::Workers::default().threads(), speed: None };
+    Report { backends, cpu, adapters, defaults: Vec::new() }
 }
 
 /// Opens the adapters one at a time, and hands each device to `measure`.

@@ -30,7 +30,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use crate::{AdapterChoice, Backend, Error};
+use crate::{AdapterChoice, Backend, Device, Error};
 use platform::Drivers;
 
 pub use speed::Speed;
@@ -42,9 +42,20 @@ pub use tintype_plan::GpuClass;
 pub struct Report {
     /// Every back end that runs on a GPU, whether or not this platform has it.
     pub backends: Vec<BackendSupport>,
+    pub cpu: CpuSupport,
     pub adapters: Vec<Adapter>,
     /// One for each [`Request`], once [`Report::try_requests`] has run.
     pub defaults: Vec<Attempt>,
+}
+
+/// What the CPU back end would use.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CpuSupport {
+    /// The vector instructions, such as `AVX2`.
+    pub instructions: &'static str,
+    pub threads: usize,
+    /// Once [`Report::measure_cpu`] has run.
+    pub speed: Option<Speed>,
 }
 
 /// Whether a back end is there, and how much it found.
@@ -187,6 +198,12 @@ impl Report {
     pub async fn measure(&mut self, clock: impl Fn() -> Duration) {
         let measure = async |device: &_| Speed::measure(device, &clock).await.map(Some);
         gather::try_adapters(&Drivers::new(), &mut self.adapters, measure).await;
+    }
+
+    /// Measures the CPU back end with [`Speed::measure`].
+    pub async fn measure_cpu(&mut self, clock: impl Fn() -> Duration) -> Result<(), Error> {
+        self.cpu.speed = Some(Speed::measure(&Device::cpu(), clock).await?);
+        Ok(())
     }
 
     /// Asks for a device in each way, and creates it.

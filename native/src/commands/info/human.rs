@@ -1,10 +1,10 @@
 //! The report in human-readable form.
 
-use tintype_runtime::info::units::{bytes, count, metric, tenths};
+use tintype_runtime::Backend;
+use tintype_runtime::info::units::{bytes, count, metric, pluralize, tenths};
 use tintype_runtime::info::{
     Adapter, Attempt, BackendSupport, DeviceType, Found, Limit, LimitGroup, Report, Request, Speed,
 };
-use tintype_runtime::{Backend, Device};
 
 use super::text::{one_line, table, wrap};
 
@@ -13,6 +13,8 @@ const FEATURES_WIDTH: usize = 86;
 
 pub fn report(report: &Report) -> String {
     let mut sections = vec![backends(report)];
+    sections
+        .extend(report.cpu.speed.iter().map(|measured| format!("CPU back end\n{}", indented("  ", speed(measured)))));
     sections.extend(report.adapters.iter().map(adapter));
     sections.push(defaults(&report.defaults));
     sections.join("\n")
@@ -49,7 +51,10 @@ fn backends(report: &Report) -> String {
         [backend.name.to_string(), state]
     };
     let mut rows: Vec<_> = report.backends.iter().map(row).collect();
-    rows.push([Backend::Cpu.to_string(), format!("always there: {}", Device::cpu().info().driver)]);
+    rows.push([
+        Backend::Cpu.to_string(),
+        format!("always there: {}, {}", report.cpu.instructions, pluralize(report.cpu.threads, "thread")),
+    ]);
     rows.push([
         Backend::Reference.to_string(),
         "always there: a plain evaluator on the CPU, to judge the others by".into(),

@@ -65,6 +65,9 @@ async fn gather(options: &InfoOptions) -> Result<Report, Failure> {
         let start = Instant::now();
         report.measure(|| start.elapsed()).await;
         DiskCache::for_user().inspect(|disk| report.save_speeds(disk));
+        if options.device.is_none() {
+            report.measure_cpu(|| start.elapsed()).await?;
+        }
     } else {
         report.try_adapters().await;
     }

@@ -42,7 +42,12 @@ pub fn properties(report: &Report) -> Vec<Property> {
             [Property::new(key("built_in"), backend.built_in), Property::new(key("adapters"), backend.adapters)];
         facts.into_iter().chain(failure)
     });
-    backends.chain(report.adapters.iter().flat_map(adapter)).chain(report.defaults.iter().flat_map(attempt)).collect()
+    let cpu = [scalars("backend.cpu", json!(report.cpu)), scalars("backend.cpu.speed", json!(report.cpu.speed))];
+    backends
+        .chain(cpu.into_iter().flatten())
+        .chain(report.adapters.iter().flat_map(adapter))
+        .chain(report.defaults.iter().flat_map(attempt))
+        .collect()
 }
 
 pub fn summary(adapter: &Adapter) -> Value {

@@ -62,7 +62,7 @@ pub fn test() -> Result<()> {
     setup::software_vulkan()?;
     let python = setup::python_with_pytorch()?;
     let installed = Installed::new(&python, &build_for_tests()?)?;
-    installed.pytest(&python, "").arg("--ignore-glob=*/test_cuda*").run()?;
+    installed.pytest(&python, "").arg("--ignore").arg(root().join("python/tests/test_cuda.py")).run()?;
     command(setup::python()?, "-m ruff check python").run()?;
     command(setup::python()?, "-m mypy --config-file python/mypy.ini --python-executable").arg(python).run()
 }

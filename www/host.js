@@ -1,9 +1,5 @@
 // What the module asks of the browser. web/src/browser.rs is the other side.
 
-export function milliseconds() {
-  return performance.now();
-}
-
 /** This page's address, without `?embed` or a link. */
 export function page() {
   return location.origin + location.pathname;

@@ -13,18 +13,27 @@
 let started;
 
 /**
- * The compiler imports nothing, so whatever the rest of the module imports is left out.
+ * Questions need only a clock and a way to report, so whatever else the module imports is left out.
  * @param {WebAssembly.Module} module
  */
 async function instantiate(module) {
+  /** @type {Record<string, Function>} */
+  const offered = {
+    milliseconds: () => performance.now(),
+    postReport: (/** @type {number} */ address, /** @type {number} */ length) =>
+      postMessage({ report: new Uint8Array(wasm.memory.buffer, address >>> 0, length).slice() }),
+  };
   /** @type {Record<string, WebAssembly.ModuleImports>} */
   const imports = {};
   for (const { module: from, name } of WebAssembly.Module.imports(module)) {
-    (imports[from] ??= {})[name] = () => {
+    const refuse = () => {
       throw new Error(`a worker can't call ${name}`);
     };
+    // wasm-bindgen imports a function by its name, or through a shim called `__wbg_NAME_HASH`.
+    (imports[from] ??= {})[name] = Object.entries(offered).find(([own]) => `_${name}_`.includes(`_${own}_`))?.[1] ?? refuse;
   }
-  return /** @type {Exports} */ ((await WebAssembly.instantiate(module, imports)).exports);
+  const wasm = /** @type {Exports} */ ((await WebAssembly.instantiate(module, imports)).exports);
+  return wasm;
 }
 
 /** @param {Exports} wasm */
@@ -49,7 +58,7 @@ function answer(wasm, question) {
   return message(wasm).slice();
 }
 
-// The first message is the module, and the others are questions. Each gets one reply.
+// The first message is the module, and the others are questions. Each gets one reply, which reports may come before.
 addEventListener("message", async (/** @type {MessageEvent<WebAssembly.Module | Uint8Array>} */ { data }) => {
   try {
     const wasm = await (started ??= instantiate(/** @type {WebAssembly.Module} */ (data)));

@@ -45,7 +45,7 @@ test("in Node.js it runs on the CPU", () => {
     const pipeline = await compile("input a: u8[N]; f(x) = a(x) + 1; output f[N]");
     console.log(pipeline.backend, ...(await pipeline.run({ inputs: { a: Buffer.from([1, 255]) } })).f.data);`;
   const printed = execute(process.execPath, ["--input-type=module", "--eval", program], { cwd: PROJECT });
-  assert.equal(printed, "reference 2 0\n");
+  assert.equal(printed, "cpu 2 0\n");
 });
 
 test("without WebGPU only `auto` falls back", async (t) => {
@@ -55,7 +55,7 @@ test("without WebGPU only `auto` falls back", async (t) => {
     const [{ compile }, text] = [await import(module), "f(x) = x; output f[1]"];
     return [(await compile(text)).backend, await compile(text, { backend: "webgpu" }).catch((/** @type {any} */ error) => error.kind)];
   }, PACKAGE);
-  assert.equal(backend, "reference");
+  assert.equal(backend, "cpu");
   assert.equal(refusal, "unavailable");
 });
 
@@ -67,7 +67,7 @@ test("`auto` runs f64 on the CPU and says so, and `webgpu` refuses it", async ()
     const refusal = await (await compile(text, { backend: "webgpu" })).run({ inputs }).catch((/** @type {any} */ error) => error.kind);
     return [pipeline.backend, (await pipeline.run({ inputs })).f.data[0], warnings, refusal];
   }, PACKAGE);
-  assert.deepEqual(found, ["reference", 1 + 1e-12, ["unsupported"], "unsupported"]);
+  assert.deepEqual(found, ["cpu", 1 + 1e-12, ["unsupported"], "unsupported"]);
 });
 
 test("a device that failed to open, or was lost, is asked for again", async (t) => {

@@ -170,20 +170,6 @@ test("links put into the address bar", async (t) => {
   });
 });
 
-test("without WebGPU, the picture comes from the CPU at reduced size, and a note says why", async (t) => {
-  const plain = await launch({ webgpu: false });
-  const profile = await ui.freshProfile(t, plain);
-  t.after(() => plain.close());
-  const page = await ui.openTab(profile, SITE + ui.fragment(ramp(77)));
-  await page.setViewportSize(WITH_BANNER);
-  const screen = await ui.shows(page, "the CPU's picture", ui.expectedPicture(ramp(77)));
-  assert.ok(countColour(screen, BANNER, WARNING) > 0);
-
-  await ui.paste(page, "input a: u8[W, H, 3]\nf(x, y, c) = u8(mux(c, W - 200, H, x))\noutput f[600, 400, 3]");
-  const reduced = ui.expectedPicture("f(x, y, c) = u8(mux(c, 100, 200, x))\noutput f[600, 400, 3]");
-  await ui.shows(page, "a picture of the reduced sizes", reduced);
-});
-
 test("the first load, with its code and fonts, is at most 4.5 MB gzipped", async () => {
   const { files } = await (await fetch(`${SITE}manifest.json`)).json();
   let bytes = 0;

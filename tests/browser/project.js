@@ -32,9 +32,9 @@ async function isSoftwareAdapter() {
  * Gives a function that runs `body` in the page on each back end, all of which must give `expected`.
  * @param {import("playwright-core").Page} page
  */
-export function expectOnBackends(page, backends = ["webgpu", "reference"]) {
+export function expectOnBackends(page, backends = ["webgpu", "cpu", "reference"]) {
   /**
-   * @param {(tintype: Tintype, backend: "webgpu" | "reference") => Promise<unknown>} body
+   * @param {(tintype: Tintype, backend: "webgpu" | "cpu" | "reference") => Promise<unknown>} body
    * @param {unknown} expected
    */
   return async (body, expected) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use eframe::egui::{Context, DroppedFileHandle, Theme};
 use tintype_ui::platform::{
-    Destination, File, HistoryEntry, LocalFuture, MemoryStorage, Platform, Storage, StorageError, Stores, Task,
+    Destination, File, HistoryEntry, LocalFuture, MemoryStorage, Message, Platform, Storage, StorageError, Stores, Task,
 };
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -16,7 +16,6 @@ use crate::error::message;
 
 #[wasm_bindgen(raw_module = "./host.js")]
 extern "C" {
-    fn milliseconds() -> f64;
     fn page() -> String;
     #[wasm_bindgen(js_name = showAddress)]
     fn show_address(fragment: &str, state: &str, is_new: bool);
@@ -74,12 +73,16 @@ impl Platform for Browser {
         });
     }
 
-    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>> {
+    fn ask(&self, question: Message) -> LocalFuture<Result<Vec<u8>, String>> {
         Box::pin(crate::worker::ask(question))
     }
 
+    fn cpu_workers(&self) -> usize {
+        crate::worker::cpu_workers()
+    }
+
     fn now(&self) -> Duration {
-        Duration::from_secs_f64(milliseconds() / 1000.0)
+        crate::worker::now()
     }
 
     fn storage(&self) -> Stores {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use eframe::egui::DroppedFileHandle;
 use rfd::AsyncFileDialog;
-use tintype_ui::platform::{Destination, File, LocalFuture, Platform, Stores, Task};
+use tintype_ui::platform::{Destination, File, LocalFuture, Message, Platform, Stores, Task};
 use tokio::runtime::{Builder, Runtime};
 
 use super::folder::FolderStorage;
@@ -39,8 +39,8 @@ impl Platform for Desktop {
         JOB_THREADS.spawn_blocking(|| pollster::block_on(task()));
     }
 
-    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>> {
-        Box::pin(super::worker::ask(question))
+    fn ask(&self, question: Message) -> LocalFuture<Result<Vec<u8>, String>> {
+        Box::pin(super::worker::ask(&JOB_THREADS, question))
     }
 
     fn now(&self) -> Duration {
@@ -98,6 +98,10 @@ impl Platform for Desktop {
 
     fn page(&self) -> String {
         crate::commands::DEFAULT_BASE.into()
+    }
+
+    fn avoids_software_gpus(&self) -> bool {
+        true
     }
 
     fn is_desktop(&self) -> bool {

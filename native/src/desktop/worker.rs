@@ -1,11 +1,15 @@
-//! Answers the playground's questions on the thread of the job that asks.
+//! Answers the playground's questions on other threads.
 
-use std::future::poll_fn;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::task::Poll;
+use std::time::{Duration, Instant};
 
-/// A thread can't be stopped, so each key in a heavy text leaves one at work. Past this many, the next waits.
+use futures_channel::oneshot;
+use tintype_ui::platform::{Message, OnReport};
+use tintype_ui::worker::Host;
+use tokio::runtime::Runtime;
+
+/// Compiling can't be stopped, so each key in a heavy text leaves a thread at work. Past this many, the next waits.
 const MAX_THREADS: usize = 8;
 
 static BUSY: Mutex<usize> = Mutex::new(0);
@@ -28,24 +32,36 @@ impl Drop for Permit {
     }
 }
 
-pub async fn ask(question: Vec<u8>) -> Result<Vec<u8>, String> {
-    let permit = Permit::wait();
-    allow_cancelling().await;
-    let answer = catch_unwind(|| tintype_ui::worker::serve(&question));
-    drop(permit);
-    allow_cancelling().await;
-    answer.map_err(|_| "the compiler has stopped because of a fault of its own; the terminal has the details".into())
+struct Thread {
+    start: Instant,
+    answer: oneshot::Sender<Vec<u8>>,
+    on_report: Option<OnReport>,
 }
 
-/// A job is cancelled only while it is suspended.
-async fn allow_cancelling() {
-    let mut has_yielded = false;
-    poll_fn(|context| {
-        if std::mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
+impl Host for Thread {
+    fn now(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.answer.is_canceled()
+    }
+
+    fn report(&self, bytes: &[u8]) {
+        self.on_report.iter().for_each(|on_report| on_report(bytes));
+    }
+}
+
+pub async fn ask(threads: &Runtime, Message { bytes, on_report, .. }: Message) -> Result<Vec<u8>, String> {
+    let (answer, answered) = oneshot::channel();
+    threads.spawn_blocking(move || {
+        let (_permit, host) = (Permit::wait(), Thread { start: Instant::now(), answer, on_report });
+        if !host.is_cancelled()
+            && let Ok(bytes) = catch_unwind(AssertUnwindSafe(|| tintype_ui::worker::serve(&bytes, &host)))
+        {
+            _ = host.answer.send(bytes);
         }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
+    });
+    let failure = "the compiler has stopped because of a fault of its own; the terminal has the details";
+    answered.await.map_err(|_| failure.into())
 }

@@ -4,7 +4,7 @@ use tintype_runtime::Error;
 
 use crate::context::{AppHandle, CancellableJob};
 use crate::platform::MaybeSend;
-use crate::worker::Question;
+use crate::worker::{NoHost, Question};
 
 /// Dropping it cancels the question.
 pub enum Lookup<T> {
@@ -17,7 +17,7 @@ impl<T: MaybeSend + Default> Lookup<T> {
     pub fn start(app: Option<&AppHandle>, question: impl Question<Answer = T> + MaybeSend) -> Self {
         match app {
             Some(app) => Self::Asked(app.cancellable_job(async move |app| app.ask(question).await)),
-            None => Self::Answered(Some(question.answer().unwrap_or_default())),
+            None => Self::Answered(Some(question.answer(&NoHost).unwrap_or_default())),
         }
     }
 

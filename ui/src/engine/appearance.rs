@@ -13,18 +13,12 @@ pub struct InputFile {
     transforms: [Option<Arc<DisplayTransform>>; 2],
     /// The transparency that the input's channels leave out.
     matte: Option<Arc<Array>>,
-    /// The extents that the input had before it was downsampled.
-    pub(super) full_extents: Option<Vec<usize>>,
 }
 
 impl InputFile {
     pub fn new(metadata: Metadata) -> Self {
         let transforms = [false, true].map(|is_grey| metadata.display_transform(is_grey).map(Arc::new));
-        Self { transforms, matte: metadata.left_out_alpha().map(Arc::new), metadata, full_extents: None }
-    }
-
-    pub fn downsampled_from(self, extents: &[usize]) -> Self {
-        Self { full_extents: Some(extents.to_vec()), ..self }
+        Self { transforms, matte: metadata.left_out_alpha().map(Arc::new), metadata }
     }
 
     /// The metadata of the input after it has been composited over white.

@@ -1,8 +1,10 @@
 //! Where pipelines run, and how their results reach the device that draws.
 
+use tintype_runtime::info::DeviceType;
 use tintype_runtime::{Backend, Buffer, Context, Device, DeviceOptions, Error, Type};
 
 use super::picture::Pixels;
+use crate::platform::Platform;
 
 #[derive(Clone)]
 pub struct Devices {
@@ -24,10 +26,19 @@ enum Route {
 }
 
 impl Devices {
-    pub fn of_window(window: &Device) -> Self {
-        let display = (window.info().backend != Backend::Reference).then(|| window.clone());
+    fn of_window(window: &Device) -> Self {
+        let display = (window.info().backend != Backend::Cpu).then(|| window.clone());
         let route = if display.is_some() { Route::Direct } else { Route::Host(None) };
         Self { run: window.clone(), display, route }
+    }
+
+    /// Those that the playground starts with.
+    pub fn usual(window: &Device, platform: &dyn Platform) -> Self {
+        let devices = Self::of_window(window);
+        match platform.avoids_software_gpus() && window.device_type() == DeviceType::Cpu {
+            true => Self { run: Device::cpu(), route: Route::Host(None), ..devices },
+            false => devices,
+        }
     }
 
     /// Pictures go through host memory, unless `options` choose the window's adapter, or CUDA on the same GPU.

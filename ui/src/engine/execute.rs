@@ -1,4 +1,4 @@
-//! Runs the best plan that is ready, on the device or on a worker's CPU.
+//! Runs the best plan that is ready, on the device or in workers on the CPU.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,11 +6,14 @@ use std::time::Duration;
 use tintype_runtime::compiler::handoff::KernelRunner;
 use tintype_runtime::{Buffer, Diagnostic, DiagnosticKind, Error, Pipeline, Prints};
 
+use super::cpu;
 use super::plans::{Need, Plans, ReadyPlan};
 use super::request::MissingPlan;
 use super::run::Run;
 use crate::platform::Platform;
-use crate::worker::{self, Evaluate};
+
+/// A run on the CPU stalls nothing and can be stopped, so it may take this many times as long before the user is asked.
+const CPU_PATIENCE: u32 = 5;
 
 /// Why a run gave no picture.
 pub enum Failure {
@@ -42,6 +45,7 @@ impl Choice {
         let Some(outcome) = plans.best(&need) else { return Err(missing(need, false)) };
         match outcome.clone()? {
             plan if plan.estimate <= time_limit => Ok(Self { need, plan }),
+            plan if plan.kernels.is_none() && plan.estimate / CPU_PATIENCE <= time_limit => Ok(Self { need, plan }),
             plan if plan.is_exact() => Err(Failure::TooSlow(plan.estimate)),
             _ => Err(missing(need, true)),
         }
@@ -57,7 +61,7 @@ impl Choice {
         (run, pipeline): (&Run, &Pipeline),
         outputs: &[Buffer],
     ) -> Result<Messages, Failure> {
-        let Some(kernels) = &self.plan.kernels else { return Ok(self.evaluate(platform, run, outputs).await?) };
+        let Some(kernels) = &self.plan.kernels else { return Ok(self.on_cpu(platform, run, outputs).await?) };
         let ports = pipeline.outputs().iter().zip(outputs);
         let call = ports.fold(run.call(), |call, (port, buffer)| call.output_buffer(&port.name, buffer));
         let warnings = self.plan.warnings.clone();
@@ -71,15 +75,11 @@ impl Choice {
         }
     }
 
-    async fn evaluate(&self, platform: &dyn Platform, run: &Run, outputs: &[Buffer]) -> Result<Messages, Error> {
-        let mut inputs = Vec::new();
-        for (name, buffer) in &run.inputs {
-            inputs.push((name.clone(), buffer.read().await?));
-        }
-        let evaluation = worker::ask(platform, Evaluate { subject: run.need(self.need.subject.probe).subject, inputs });
-        let worker::Evaluation { outputs: arrays, prints, warnings } = evaluation.await?;
-        outputs.iter().zip(arrays).try_for_each(|(buffer, array)| buffer.write(array))?;
-        Ok(Messages { prints, warnings: [self.plan.warnings.clone(), warnings].concat() })
+    async fn on_cpu(&self, platform: &dyn Platform, run: &Run, outputs: &[Buffer]) -> Result<Messages, Error> {
+        let mut work = run.workload().await?;
+        work.subject.probe = self.need.subject.probe;
+        let prints = cpu::run(platform, &work, self.plan.bands, outputs).await?;
+        Ok(Messages { prints, warnings: self.plan.warnings.clone() })
     }
 }
 

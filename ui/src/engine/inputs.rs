@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use tintype_runtime::files::{self, Decoded, Format, Stack};
 use tintype_runtime::link::{Photo, Sample};
-use tintype_runtime::{Array, Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type, ValueRange};
+use tintype_runtime::{Buffer, Diagnostic, Error, Extent, Pipeline, Port, Type, ValueRange};
 
 use super::appearance::{self, InputFile};
 use super::run::Run;
 use super::source::InputSource;
 use super::video::VideoInputs;
-use super::{RunRequest, buffers, downsample};
+use super::{RunRequest, buffers};
 use crate::platform::{File, Platform};
 
 #[derive(Default)]
@@ -27,7 +27,6 @@ pub struct BoundInputs {
     pub frames: Vec<Arc<Buffer>>,
     /// Whether any differs from the last run's, other than by being a video's next frame.
     pub is_new: bool,
-    pub is_downsampled: bool,
 }
 
 #[derive(Clone)]
@@ -37,7 +36,6 @@ struct Loaded {
     /// The data composited over white, if the input's channels leave out its file's alpha.
     opaque: Option<Buffer>,
     file: InputFile,
-    is_downsampled: bool,
 }
 
 /// The cache key: all that an input's data depends on.
@@ -56,13 +54,7 @@ struct InputKey {
 }
 
 impl InputCache {
-    /// `downsamples` downsamples images, for the CPU.
-    pub async fn load(
-        &mut self,
-        platform: &dyn Platform,
-        request: &RunRequest,
-        downsamples: bool,
-    ) -> Result<BoundInputs, Error> {
+    pub async fn load(&mut self, platform: &dyn Platform, request: &RunRequest) -> Result<BoundInputs, Error> {
         let ports = request.pipeline.inputs();
         let declared = ports.iter().zip(request.pipeline.ir().inputs()).enumerate();
         let source_of = |port| InputSource::of(&request.link, &request.own_files, port);
@@ -85,15 +77,14 @@ impl InputCache {
             is_new |= known.is_none();
             let input = loaded.push_mut(match known {
                 Some(known) => known,
-                None => self.make(platform, request, key, &buffers, downsamples).await?,
+                None => self.make(platform, request, key, &buffers).await?,
             });
             buffers.push((index, input.buffer.clone()));
         }
         let buffers = buffers.into_iter().map(|(index, buffer)| (ports[index].name.clone(), buffer)).collect();
         let frames = self.videos.buffers().map(|(_, frame)| frame.clone()).collect();
-        let is_downsampled = loaded.iter().any(|each| each.is_downsampled);
         self.loaded = loaded;
-        Ok(BoundInputs { buffers, frames, is_new, is_downsampled })
+        Ok(BoundInputs { buffers, frames, is_new })
     }
 
     /// The input whose left-out alpha is restored on this output.
@@ -129,7 +120,6 @@ impl InputCache {
         request: &RunRequest,
         key: InputKey,
         earlier: &[(usize, Buffer)],
-        downsamples: bool,
     ) -> Result<Loaded, Error> {
         let port = &request.pipeline.inputs()[key.index];
         let decoded = match &key.data {
@@ -153,21 +143,8 @@ impl InputCache {
                 pattern.generate(&request.pipeline, key.index, &known, &request.link.params)?.into()
             }
         };
-        let may_downsample = downsamples && !key.data.is_generated() && files::takes_any_image(port);
-        let downsampled = |array: &Array| may_downsample.then(|| downsample::image(array)).flatten();
-        let opaque = decoded.metadata.leaves_out_alpha().then(|| decoded.clone().into_opaque());
-        let Decoded { array, metadata } = decoded;
-        Ok(match downsampled(opaque.as_ref().unwrap_or(&array)) {
-            // The file's alpha no longer fits any output, so it is dropped.
-            Some(smaller) => {
-                let file = InputFile::new(metadata.opaque()).downsampled_from(array.extents());
-                Loaded { key, buffer: smaller.into(), opaque: None, file, is_downsampled: true }
-            }
-            None => {
-                let (opaque, file) = (opaque.map(Into::into), InputFile::new(metadata));
-                Loaded { key, buffer: array.into(), opaque, file, is_downsampled: false }
-            }
-        })
+        let opaque = decoded.metadata.leaves_out_alpha().then(|| decoded.clone().into_opaque().into());
+        Ok(Loaded { key, buffer: decoded.array.into(), opaque, file: InputFile::new(decoded.metadata) })
     }
 
     async fn photo(&mut self, platform: &dyn Platform, photo: Photo) -> Result<Arc<[u8]>, Diagnostic> {

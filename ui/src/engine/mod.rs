@@ -3,8 +3,8 @@
 
 mod appearance;
 mod buffers;
+mod cpu;
 mod devices;
-mod downsample;
 mod drawing;
 mod execute;
 mod inputs;
@@ -12,7 +12,6 @@ mod picture;
 mod plans;
 mod probe;
 pub(crate) mod readback;
-mod reduction;
 mod request;
 mod run;
 mod source;
@@ -20,15 +19,13 @@ mod specialize;
 mod video;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tintype_runtime::compiler::handoff::KernelRunner;
 use tintype_runtime::compiler::ir::Arguments;
-use tintype_runtime::link::{Link, View};
-use tintype_runtime::{Backend, Buffer, FrameState, Type};
+use tintype_runtime::{Buffer, FrameState, Type};
 
 use crate::platform::Platform;
-use crate::worker::{PlanKind, Probe, Sources};
+use crate::worker::{Probe, Sources};
 pub(crate) use appearance::inherited;
 pub use appearance::{Appearance, InputFile};
 use buffers::{BufferPool, check_size};
@@ -40,7 +37,6 @@ pub use picture::{Axes, Picture, Pixels, Plane, Slice};
 pub(crate) use picture::{MAX_CHANNELS, stride};
 pub(crate) use plans::{Need, Plan, Plans};
 use probe::Prober;
-use reduction::Reduction;
 pub(crate) use request::{MissingPlan, RunKind, RunReport, RunRequest};
 pub use run::Run;
 pub use source::InputSource;
@@ -58,8 +54,6 @@ pub(crate) struct Engine {
     specializer: Specializer,
     last: Option<Frame>,
     pictures: u64,
-    /// Whether images are downsampled, so that the CPU keeps up.
-    downsamples: bool,
 }
 
 struct Frame {
@@ -72,34 +66,7 @@ struct Frame {
 impl Engine {
     pub fn new(devices: Devices) -> Self {
         let (plans, runner, prober, inputs, outputs, specializer) = Default::default();
-        let downsamples = devices.run.info().backend == Backend::Reference;
-        Self { devices, plans, runner, inputs, outputs, prober, specializer, last: None, pictures: 0, downsamples }
-    }
-
-    /// Repeats a run that had downsampled images, with the originals.
-    pub async fn at_full_size(platform: &dyn Platform, run: &Run, view: View, time_limit: Duration) -> RunReport {
-        let request = RunRequest {
-            kind: RunKind::FirstFrame,
-            setup_id: run.setup_id,
-            revision: run.revision,
-            document_id: run.document_id,
-            pipeline: run.pipeline.clone(),
-            constants: run.constants.clone(),
-            link: Link { view, ..run.link.clone() },
-            own_files: run.own_files.clone(),
-            pointer: run.frame_state,
-            elapsed: 0.0,
-            stroke: Vec::new(),
-            frames: Vec::new(),
-            time_limit,
-        };
-        let mut engine = Self { downsamples: false, ..Self::new(Devices::of_window(&run.device)) };
-        loop {
-            let mut report = engine.run(platform, &request).await;
-            let Some(missing) = report.missing.take() else { return report };
-            let wanted = (missing.need, PlanKind::Exact);
-            engine.plans.insert(Plan::compile(platform, &run.device, wanted, Plans::default(), vec![]).await);
-        }
+        Self { devices, plans, runner, inputs, outputs, prober, specializer, last: None, pictures: 0 }
     }
 
     pub async fn run(&mut self, platform: &dyn Platform, request: &RunRequest) -> RunReport {
@@ -143,7 +110,7 @@ impl Engine {
     async fn compute(&mut self, platform: &dyn Platform, request: &RunRequest) -> Result<Frame, Failure> {
         let RunRequest { pipeline, link, .. } = request;
         let device = self.devices.run.clone();
-        let data = self.inputs.load(platform, request, self.downsamples).await?;
+        let data = self.inputs.load(platform, request).await?;
         if request.kind == RunKind::FirstFrame
             || (data.is_new && pipeline.inputs().iter().any(|it| it.fed_by.is_some()))
         {
@@ -169,7 +136,6 @@ impl Engine {
             outputs: Arc::new([]),
             fed_from: None,
             _frames: data.frames,
-            is_downsampled: data.is_downsampled,
         };
         let mut drawing = Drawing::default();
         if let Some(last) = &self.last {
@@ -255,10 +221,7 @@ impl Engine {
         let buffer = buffers[index].clone();
         let mut plane = Plane::new(buffer.clone(), self.devices.pixels(&buffer).await?, origin);
         match inner {
-            Some((id, func)) => {
-                plane.reduction = Reduction::of_func(platform, &run, id, plane.extents()).await;
-                plane.for_inner_func(&run, func).await?;
-            }
+            Some((_, func)) => plane.for_inner_func(&run, func).await?,
             None => plane.for_output(&run, index).await?,
         }
         let mut before = None;

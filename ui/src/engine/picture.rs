@@ -10,7 +10,6 @@ use tintype_runtime::{Array, Buffer, Device, Error, Type, wgpu};
 
 use super::appearance::Appearance;
 use super::readback;
-use super::reduction::Reduction;
 use super::run::Run;
 
 /// A dimension this short holds the channels of a pixel.
@@ -46,7 +45,6 @@ pub struct Plane {
     /// Whether a second or a fourth channel is opacity, as in an image file.
     pub has_alpha: bool,
     pub appearance: Appearance,
-    pub(crate) reduction: Reduction,
 }
 
 /// Where the viewer reads the values.
@@ -99,14 +97,12 @@ pub struct Slice {
 impl Plane {
     pub(crate) fn new(buffer: Buffer, pixels: Pixels, origin: Vec<i64>) -> Self {
         let (axes, range) = (Axes::of(buffer.extents()), full_range(buffer.ty()));
-        let (appearance, reduction) = Default::default();
-        Self { buffer, pixels, origin, axes, range, has_alpha: true, appearance, reduction }
+        Self { buffer, pixels, origin, axes, range, has_alpha: true, appearance: Appearance::default() }
     }
 
     /// Takes the range that an image file would have, unless the values are numbers and not intensities.
     pub(crate) async fn for_output(&mut self, run: &Run, output: usize) -> Result<(), Error> {
         self.appearance = Appearance::of_output(&run.files, &run.pipeline.outputs()[output], self.extents());
-        self.reduction = Reduction::of_output(run, output, self.extents());
         if self.is_stretched() {
             self.range = self.value_range(&run.device).await?;
         }

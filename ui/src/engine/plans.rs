@@ -30,8 +30,10 @@ pub struct Plan {
 
 pub struct ReadyPlan {
     pub kind: PlanKind,
-    /// `None` on the reference back end.
+    /// `None` on the CPU.
     pub kernels: Option<Kernels>,
+    /// There: how many workers share a run.
+    pub bands: usize,
     pub estimate: Duration,
     pub warnings: Vec<Diagnostic>,
     /// Of the probed Func.
@@ -81,22 +83,34 @@ impl Plan {
         earlier_sizes: Vec<Vec<i32>>,
     ) -> Self {
         let delivery = match device.info().backend {
-            Backend::Reference => Delivery::None,
+            Backend::Cpu => Delivery::None,
             _ if platform.is_desktop() => Delivery::Saved,
             _ => Delivery::Wgsl,
         };
         let alike = earlier.0.iter().rev().filter(|plan| plan.need.subject.probe == need.subject.probe);
         let earlier_uniforms = alike.filter_map(|plan| plan.outcome.as_ref().ok()).find_map(|it| it.uniforms.clone());
         let (subject, is_for_cpu) = (need.subject.clone(), device.device_type() == DeviceType::Cpu);
-        let question = MakePlan { subject, kind, delivery, is_for_cpu, earlier_uniforms, earlier_sizes };
+        let cpu_workers = platform.cpu_workers();
+        let question = MakePlan { subject, kind, delivery, is_for_cpu, cpu_workers, earlier_uniforms, earlier_sizes };
         let ready = async {
-            let answer = worker::ask(platform, question).await?;
+            // The worker that compiles for the CPU is the one that will run it.
+            let answer = worker::ask_with(platform, question, (delivery == Delivery::None).then_some(0), None).await?;
             let kernels = match answer.packed {
                 Some(packed) => Some(packed.compile(device).await?),
                 None => None,
             };
-            let worker::PlanAnswer { estimate, warnings, region, uniforms, size_params, .. } = answer;
-            Ok(Arc::new(ReadyPlan { kind, kernels, estimate, warnings, region, uniforms, size_params }))
+            let worker::PlanAnswer { estimate, warnings, bands, region, uniforms, size_params, .. } = answer;
+            let estimate = if kernels.is_none() { estimate / device.threads() as u32 } else { estimate };
+            Ok(Arc::new(ReadyPlan {
+                kind,
+                kernels,
+                bands: bands.max(1),
+                estimate,
+                warnings,
+                region,
+                uniforms,
+                size_params,
+            }))
         };
         Self { need, kind, outcome: ready.await }
     }

@@ -13,7 +13,7 @@ use super::appearance::InputFile;
 use super::plans::Need;
 use super::readback;
 use super::source::InputSource;
-use crate::worker::{Constants, Probe, Sources, Subject};
+use crate::worker::{Constants, Probe, Sources, Subject, Workload};
 
 /// One frame's inputs and outputs. No later run overwrites its buffers while it is held.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct Run {
     pub(crate) constants: Arc<Constants>,
     /// Whether its outputs came from a plan that stood in for the exact one.
     pub is_provisional: bool,
-    /// `None` on the reference back end.
+    /// `None` on the CPU.
     pub(crate) kernels: Option<Kernels>,
     pub device: Device,
     pub arguments: Arguments,
@@ -47,8 +47,6 @@ pub struct Run {
     pub frame_state: FrameState,
     /// In the order of the pipeline's outputs.
     pub outputs: Arc<[Buffer]>,
-    /// Whether its images were downsampled for the CPU.
-    pub is_downsampled: bool,
     pub(crate) fed_from: Option<PreviousFrame>,
     /// Keeps a video's later frames from overwriting its inputs.
     pub(crate) _frames: Vec<Arc<Buffer>>,
@@ -81,10 +79,13 @@ impl Run {
         Need { subject: Subject { probe, ..self.subject() }, constants: self.constants.clone() }
     }
 
-    /// Whether its frame could be computed at another size: neither an earlier frame nor the pointer shaped it.
-    pub(crate) fn is_resizable(&self) -> bool {
-        let is_fed = self.fed_from.is_some() && self.pipeline.inputs().iter().any(|input| input.fed_by.is_some());
-        !is_fed && self.frame_state.pointer.is_none()
+    /// What to send to a worker that is to repeat it on the CPU.
+    pub(crate) async fn workload(&self) -> Result<Workload, Error> {
+        let mut inputs = Vec::new();
+        for (name, buffer) in &self.inputs {
+            inputs.push((name.clone(), buffer.read().await?));
+        }
+        Ok(Workload { subject: self.subject(), inputs })
     }
 
     pub fn input(&self, name: &str) -> Option<&Buffer> {

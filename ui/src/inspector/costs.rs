@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use egui::Ui;
 use egui::os::OperatingSystem;
-use tintype_runtime::Device;
-use tintype_runtime::bench::{self, Report};
+use tintype_runtime::{Device, Error, bench};
 
 use super::context::InspectedRun;
 use super::kernels::{self, Stage};
 use super::memo::Memo;
 use super::numbers;
-use crate::context::PanelContext;
-use crate::worker::CountWork;
+use crate::context::{AppHandle, PanelContext};
+use crate::engine::Run;
+use crate::worker::{Clock, CountWork, Measure, Times};
 
 /// The memory for copies and probes on a phone or a tablet, whose system kills a page that takes much. It is still
 /// several times the cache of its GPU.
@@ -23,7 +23,7 @@ const MAX_MOBILE_RUN_BYTES: u64 = 2 * MOBILE_BYTES;
 #[derive(Default)]
 pub struct Costs {
     counts: Memo<u64, Counts>,
-    report: Memo<(u64, u64), Result<Report, String>>,
+    report: Memo<(u64, u64), Result<Times, String>>,
     /// Incrementing it has the version timed again.
     pub attempts: u64,
 }
@@ -40,7 +40,7 @@ pub struct CostSummary<'a> {
     /// Equal for versions that do the same work, whatever their comments and layout.
     pub plan_hash: u64,
     /// The latest timing, or why there is none.
-    pub report: Option<&'a Result<Report, String>>,
+    pub report: Option<&'a Result<Times, String>>,
     /// Whether `report` is of this version.
     pub is_timed: bool,
 }
@@ -60,9 +60,6 @@ impl Costs {
         });
         let (timed, is_mobile) = (inspected.clone(), is_mobile(ui));
         self.report.get(ui, cx, key, async move |app| {
-            let Some(kernels) = &run.kernels else {
-                return Err("There is no GPU to time it on. The counts hold for any GPU with the same limits.".into());
-            };
             let device = match is_mobile.then_some(timed.plan.memory_bytes) {
                 None => run.device.clone(),
                 Some(bytes @ ..=MAX_MOBILE_RUN_BYTES) => run.device.clone().with_memory_budget(bytes.max(MOBILE_BYTES)),
@@ -71,8 +68,7 @@ impl Costs {
                     return Err(format!("Timing it takes another {bytes}, which is too much for a phone or a tablet."));
                 }
             };
-            let report = bench::measure_kernels(&device, kernels, &run.pipeline, &run.call(), || app.now()).await;
-            report.map_err(|error| error.to_string())
+            time(&app, &device, &run).await.map_err(|error| error.to_string())
         });
     }
 
@@ -81,6 +77,15 @@ impl Costs {
         let is_timed = self.report.is_for(&(setup_id, self.attempts)) && self.counts.is_for(&setup_id);
         Some(CostSummary { inspected, stages, plan_hash: inspected.plan.hash, report: self.report.latest(), is_timed })
     }
+}
+
+async fn time(app: &AppHandle, device: &Device, run: &Run) -> Result<Times, Error> {
+    let Some(kernels) = &run.kernels else { return app.ask(Measure(run.workload().await?)).await };
+    bench::measure_kernels(device, kernels, &run.pipeline, &run.call(), clock(app)).await.map(Times::from)
+}
+
+pub fn clock(app: &AppHandle) -> Clock<'_> {
+    Box::new(|| app.now())
 }
 
 /// `device`, with the memory that a probe of it may take.
@@ -98,7 +103,7 @@ fn is_mobile(ui: &Ui) -> bool {
 }
 
 impl CostSummary<'_> {
-    pub fn timed(&self) -> Option<&Report> {
+    pub fn timed(&self) -> Option<&Times> {
         self.report?.as_ref().ok()
     }
 

@@ -18,6 +18,7 @@ use super::table::{self, Cell, Column, Table, headline};
 use super::{numbers, storage_colour};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon};
+use crate::worker::MeasureBandwidth;
 
 const COLUMNS: [Column; 6] = [
     Column { name: "Kernel", width: 0.0, rank: 0, tooltip: "Click a kernel to see the Funcs that it evaluates." },
@@ -68,7 +69,10 @@ impl Profile {
         // After the pipeline's own timing, so that neither disturbs the other.
         if summary.is_timed {
             let key = (device.info().backend, device.info().name.clone());
-            self.bandwidth.get(ui, tab.cx, key, async move |app| Speed::bandwidth(&device, || app.now()).await.ok());
+            self.bandwidth.get(ui, tab.cx, key, async move |app| match device.info().backend {
+                Backend::Cpu => app.ask(MeasureBandwidth).await.ok(),
+                _ => Speed::bandwidth(&device, costs::clock(&app)).await.ok(),
+            });
         }
         let bandwidth = self.bandwidth.latest().copied().flatten();
         let mut again = false;
@@ -80,6 +84,9 @@ impl Profile {
             headlines(ui, &summary, bandwidth);
             if let Some(Err(reason)) = summary.report {
                 widgets::note(ui, reason);
+            } else if tab.inspected.run.kernels.is_none() && !tab.cx.app.platform.is_desktop() {
+                widgets::note(ui, "These are the times on one core of the CPU.");
+                ui.add_space(6.0);
             }
             Table::show(ui, "Kernels", &COLUMNS, |ui, table| {
                 kernels(ui, tab, table, &summary, bandwidth, &mut self.toggled);

@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use egui::accesskit::Live;
 use egui::{Label, Rect, RichText, Ui, vec2};
+use tintype_runtime::Error;
 use tintype_runtime::tune::{self, Progress};
-use tintype_runtime::{Backend, Error};
 
 use super::context::TabContext;
+use super::costs::clock;
 use super::numbers;
 use super::table::{at_right, bar, thin_bar};
-use crate::context::{Job, PanelContext};
+use crate::context::{CancellableJob, PanelContext};
 use crate::model::{Command, Notice};
 use crate::theme::Palette;
 use crate::widgets::{self, Icon};
+use crate::worker::{self, Reporter, Tune};
 
 const BUDGET: Duration = Duration::from_secs(30);
 
@@ -37,7 +39,7 @@ struct Verdict {
 struct Tuning {
     /// The text that it started from.
     source: String,
-    job: Job<Result<Progress, Error>>,
+    job: CancellableJob<Result<Progress, Error>>,
     reports: Receiver<Progress>,
     progress: Progress,
 }
@@ -104,17 +106,14 @@ impl ScheduleBar {
 
     /// Draws the buttons, and returns the status text.
     fn offers(&mut self, ui: &mut Ui, tab: &mut TabContext) -> String {
-        let (run, written) = (&tab.inspected.run, tab.inspected.run.pipeline.ir().schedule.as_ref());
+        let run = tab.inspected.run.clone();
+        let written = run.pipeline.ir().schedule.as_ref();
         let is_current = tab.is_in_editor(tab.inspected);
-        ui.add_enabled_ui(is_current && run.device.info().backend != Backend::Reference, |ui| {
+        ui.add_enabled_ui(is_current, |ui| {
             let tooltip =
                 format!("Time other schedules for {} seconds, and write the fastest into the text.", BUDGET.as_secs());
             let button = widgets::quiet_button(None, "Tune").outlined().show(ui);
-            if button
-                .on_hover_text(tooltip)
-                .on_disabled_hover_text("Tuning needs a GPU, and a pipeline that runs.")
-                .clicked()
-            {
+            if button.on_hover_text(tooltip).on_disabled_hover_text("Tuning needs a pipeline that runs.").clicked() {
                 (self.tuning, self.verdict) = (Some(start(ui, tab)), None);
             }
         });
@@ -152,13 +151,17 @@ impl ScheduleBar {
 
 fn start(ui: &Ui, tab: &TabContext) -> Tuning {
     let (run, context, (sender, reports)) = (tab.inspected.run.clone(), ui.ctx().clone(), channel());
-    let job = tab.cx.app.job(async move |app| {
-        let report = |progress: &Progress| {
-            context.request_repaint();
-            sender.send(progress.clone()).map_or(ControlFlow::Break(()), ControlFlow::Continue)
-        };
-        tune::search_with(&run.device, &run.source, &run.source.imports, &run.call(), BUDGET, || app.now(), report)
-            .await
+    let show = move |progress| {
+        context.request_repaint();
+        sender.send(progress).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    };
+    let job = tab.cx.app.cancellable_job(async move |app| {
+        if run.kernels.is_none() {
+            let on_report = Box::new(move |bytes: &[u8]| _ = worker::decode(bytes).map(&show));
+            return worker::ask_with(&*app.platform, Tune(run.workload().await?, BUDGET), None, Some(on_report)).await;
+        }
+        let (source, report): (_, Reporter) = (&run.source, &mut |progress| show(progress.clone()));
+        tune::search_with(&run.device, source, &source.imports, &run.call(), BUDGET, clock(&app), report).await
     });
     Tuning { source: tab.inspected.run.source.to_string(), job, reports, progress: Progress::default() }
 }

@@ -176,14 +176,13 @@ impl Model {
         let (plane, view) = (self.results.picture.as_ref().map(|picture| &picture.plane), &self.document.view);
         let axes = plane.and_then(|plane| plane.axes.plane).unwrap_or([0, 1]);
         let pixel = |picked: Picked| axes.map(|axis| picked.coordinates.get(axis).map_or(0, |&at| at as i32));
-        let reduction = plane.map(|plane| plane.reduction).unwrap_or_default();
-        self.set_view(reduction.linked(link::View { pick: picked.map(pixel), ..reduction.shown(view) }, view));
+        self.set_view(link::View { pick: picked.map(pixel), ..view.clone() });
     }
 
     fn find_picked(&mut self) {
         self.view.picked = self.results.picture.as_ref().and_then(|picture| {
-            let (plane, view) = (&picture.plane, picture.plane.reduction.shown(&self.document.view));
-            let coordinates = plane.coordinates(&plane.slice(&view), view.pick?.map(i64::from))?;
+            let (plane, view) = (&picture.plane, &self.document.view);
+            let coordinates = plane.coordinates(&plane.slice(view), view.pick?.map(i64::from))?;
             Some(Picked { func: picture.run.pipeline.ir().funcs[picture.func].name.clone(), coordinates })
         });
     }

@@ -80,7 +80,7 @@ impl DevicePanel {
 
     fn summary(&mut self, ui: &mut Ui, cx: &mut PanelContext, cache: CacheStats) {
         let info = cx.model.device.info();
-        let in_use = self.browser_adapters.first().filter(|_| info.backend != Backend::Reference);
+        let in_use = self.browser_adapters.first().filter(|_| info.backend != Backend::Cpu);
         let name = in_use.map_or_else(|| named(&info.name).into(), BrowserAdapter::name);
         ui.add(Label::new(RichText::new(name).font(theme::semibold(15.0))).wrap());
         ui.add_space(-4.0);
@@ -129,7 +129,7 @@ fn switch_menu(ui: &mut Ui, cx: &mut PanelContext, report: &Report) {
     widgets::menu(&widgets::quiet_button(None, "Switch adapter").menu().outlined().show(ui), |ui| {
         let usable = report.adapters.iter().filter(|adapter| adapter.available != Some(false));
         let adapters = usable.map(|it| (it.name.as_str(), it.backend, Some(AdapterChoice::Index(it.index))));
-        for (name, backend, adapter) in adapters.chain([("CPU", Backend::Reference, None)]) {
+        for (name, backend, adapter) in adapters.chain([("CPU", Backend::Cpu, None)]) {
             let is_current = (name, backend) == (&current.name, current.backend);
             if menu_item(ui, name, &backend.to_string(), is_current).clicked() {
                 cx.send(Command::UseDevice(DeviceOptions { backend, adapter, ..DeviceOptions::default() }));

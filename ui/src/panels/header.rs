@@ -132,7 +132,7 @@ fn file_name(ui: &mut Ui, cx: &PanelContext) {
 fn device_button(ui: &mut Ui, cx: &mut PanelContext) {
     let (info, palette) = (cx.model.device.info(), Palette::of(ui));
     let (name, colour) = match info.backend {
-        Backend::Reference => ("CPU".into(), palette.warning),
+        Backend::Cpu => ("CPU".into(), palette.warning),
         Backend::WebGpu => ("WebGPU".into(), palette.good),
         Backend::Cuda => ("CUDA".into(), palette.good),
         _ => (widgets::shortened(info.name.split(" (").next().unwrap_or_default(), 28), palette.good),

@@ -28,9 +28,9 @@ impl Notices {
         if let Some(problem) = drafts.problem() {
             banner(ui, "storage", palette.error, &problem.to_string(), |_| {});
         }
-        if model.device.info().backend == Backend::Reference && !self.has_read_about_cpu {
+        if model.device.info().backend == Backend::Cpu && !self.has_read_about_cpu {
             let cause = if cx.app.platform.is_desktop() { "No GPU is in use" } else { NO_WEBGPU };
-            let text = format!("{cause}, so the CPU computes the picture, with images at reduced size.");
+            let text = format!("{cause}, so the CPU computes the picture, more slowly.");
             banner(ui, "cpu", palette.warning, &text, |ui| self.has_read_about_cpu = dismiss(ui));
         }
         if let (Some(name), true) = (model.document.file_name(), model.document.file.iter().any(|it| it.conflicts)) {

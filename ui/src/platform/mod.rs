@@ -40,7 +40,17 @@ pub trait Platform: Send + Sync {
 
     /// Has [`serve`](crate::worker::serve) answer `question`, away from the thread that draws. Only jobs call this.
     /// Dropping the future must leave nothing that a later question would wait for.
-    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>>;
+    fn ask(&self, question: Message) -> LocalFuture<Result<Vec<u8>, String>>;
+
+    /// How many workers may share a run on the CPU, up to 64. One is enough where it has threads of its own.
+    fn cpu_workers(&self) -> usize {
+        1
+    }
+
+    /// Whether the CPU back end runs pipelines when the window's device is a software driver.
+    fn avoids_software_gpus(&self) -> bool {
+        false
+    }
 
     /// A monotonic clock.
     fn now(&self) -> Duration;
@@ -94,6 +104,17 @@ pub trait Platform: Send + Sync {
     /// Whether files have paths, and the machine's other devices can be opened.
     fn is_desktop(&self) -> bool;
 }
+
+/// A question on its way to a worker.
+pub struct Message {
+    pub bytes: Vec<u8>,
+    /// Questions with the same number go to the same worker if they can, since it keeps their plans and their inputs.
+    pub worker: Option<usize>,
+    pub on_report: Option<OnReport>,
+}
+
+/// Takes what a worker [reports](crate::worker::Host::report) before its answer.
+pub type OnReport = Box<dyn Fn(&[u8]) + Send + Sync>;
 
 /// An entry of the browser's history.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

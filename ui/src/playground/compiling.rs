@@ -93,6 +93,12 @@ impl Compiling {
         !self.needs.is_empty() && self.needs.iter().all(|need| self.plans.find(need, Exact).is_some())
     }
 
+    /// Whether the last run's plan was for the CPU, as one with `f64` is on a GPU that lacks it.
+    pub fn has_fallen_back(&self) -> bool {
+        let best = self.needs.first().and_then(|need| self.plans.best(need)?.as_ref().ok());
+        best.is_some_and(|plan| plan.kernels.is_none())
+    }
+
     /// `link` has the editor's text, which may be newer than the last run's.
     pub fn start(&mut self, link: &Link, device: &Device, app: &AppHandle, now: Duration) {
         let is_current = |need: &Need| need.subject.source.are_of(link);
@@ -100,7 +106,7 @@ impl Compiling {
         self.in_flight.retain(|job| {
             self.needs.iter().any(|need| job.may_serve(need) && (job.kind == StandIn || is_current(need)))
         });
-        for (need, kind, delay) in self.wanted(device.info().backend != Backend::Reference) {
+        for (need, kind, delay) in self.wanted(device.info().backend != Backend::Cpu) {
             let is_started = self.in_flight.iter().any(|job| job.kind == kind && job.may_serve(&need));
             if is_started || (kind != StandIn || !delay.is_zero()) && !is_current(&need) {
                 continue;

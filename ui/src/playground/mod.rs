@@ -16,6 +16,7 @@ use tintype_runtime::{Device, LimitsChoice};
 
 use crate::context::{AppHandle, PanelContext, files};
 use crate::drafts::Drafts;
+use crate::engine::Devices;
 use crate::model::{Command, DocumentGuard, Model, NewDocument, Notice, Replacement};
 use crate::panels::Panels;
 use crate::platform::{HistoryEntry, Platform, Storage};
@@ -50,7 +51,7 @@ pub struct Playground {
     panels: Panels,
     app: AppHandle,
     inbox: Receiver<Command>,
-    /// The window's device, or the reference if that can't run kernels.
+    /// The window's device, or the CPU if that can't run kernels.
     window_device: Device,
     run_loop: RunLoop,
     guard: DocumentGuard,
@@ -68,7 +69,7 @@ impl Window<'_> {
         crate::access::install(self.context);
         self.context.set_theme(theme);
         let RenderState { device, queue, .. } = self.graphics.clone();
-        Device::adopt(device, queue, LimitsChoice::Device).unwrap_or_else(|_| Device::reference(LimitsChoice::Device))
+        Device::adopt(device, queue, LimitsChoice::Device).unwrap_or_else(|_| Device::cpu())
     }
 }
 
@@ -79,16 +80,16 @@ impl Playground {
         let theme = THEMES.iter().find(|(_, name)| chosen.as_deref() == Some(name));
         let theme = theme.map_or(ThemePreference::System, |&(theme, _)| theme);
         let device = window.prepare(theme);
-        let address = AddressBar::new(storage.seed);
+        let (devices, address) = (Devices::usual(&device, &platform), AddressBar::new(storage.seed));
         let (app, inbox) = AppHandle::new(Arc::new(platform), window.context);
-        let mut model = Model::new(device.clone());
+        let mut model = Model::new(devices.run.clone());
         let guard = DocumentGuard::resume(drafts, &mut model);
         let mut playground = Self {
             model,
             panels: Panels::new(window.graphics, matches!(start, Start::Embed(_))),
             app,
             inbox,
-            run_loop: RunLoop::new(&device, storage.tab),
+            run_loop: RunLoop::new(devices, storage.tab),
             window_device: device,
             guard,
             address,
@@ -120,7 +121,7 @@ impl Playground {
         self.window_device = window.prepare(self.theme);
         self.app = self.app.in_window(window.context);
         self.panels.move_to(window.graphics);
-        self.run_loop.use_window(&self.window_device, &mut self.model);
+        self.run_loop.use_window(Devices::usual(&self.window_device, &*self.app.platform), &mut self.model);
         self.model.view.notice = Some(Notice::done("The GPU was reset, and the playground has recovered."));
     }
 

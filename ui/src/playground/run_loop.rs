@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use tintype_runtime::info::Speed;
-use tintype_runtime::{Backend, Device, DeviceOptions, DiagnosticKind, Error};
+use tintype_runtime::{Backend, DeviceOptions, DiagnosticKind, Error};
 
 use super::compiling::Compiling;
 use super::parsing::{GRACE, Parsing};
@@ -52,12 +52,13 @@ struct InFlight {
     job: Job<(Engine, RunRequest, Option<RunReport>)>,
     cancel: Option<CancelOnDrop>,
     revision: u64,
+    is_on_cpu: bool,
 }
 
 impl RunLoop {
-    pub fn new(window: &Device, tab_storage: Box<dyn Storage>) -> Self {
+    pub fn new(devices: Devices, tab_storage: Box<dyn Storage>) -> Self {
         Self {
-            devices: Devices::of_window(window),
+            devices,
             choice: None,
             opening: None,
             parsing: Parsing::default(),
@@ -89,10 +90,10 @@ impl RunLoop {
     }
 
     /// The last window's device was lost.
-    pub fn use_window(&mut self, window: &Device, model: &mut Model) {
+    pub fn use_window(&mut self, devices: Devices, model: &mut Model) {
         (self.choice, self.opening) = (None, None);
         self.block_after_loss(model);
-        self.switch(Devices::of_window(window), model);
+        self.switch(devices, model);
     }
 
     /// Work that lost the device would lose the next one too, and browsers then take the GPU from the whole site.
@@ -217,7 +218,7 @@ impl RunLoop {
     fn cancel_outdated_run(&mut self, model: &Model, app: &AppHandle, now: Duration) {
         let is_outdated = |in_flight: &&mut InFlight| in_flight.revision != model.results.revision;
         let Some(in_flight) = self.in_flight.as_mut().filter(is_outdated) else { return };
-        if self.devices.run.info().backend == Backend::Reference {
+        if in_flight.is_on_cpu {
             match (self.started + GRACE).checked_sub(now) {
                 Some(left) => app.request_repaint_after(left),
                 None => in_flight.cancel = None,
@@ -249,12 +250,14 @@ impl RunLoop {
         }
         let mut engine = self.engine.take().unwrap_or_else(|| Engine::new(self.devices.clone()));
         engine.plans = self.compiling.plans.clone();
+        let device = &self.devices.run;
+        let is_on_cpu = device.info().backend == Backend::Cpu || self.compiling.has_fallen_back();
         let (cancel, cancellation) = cancellation();
         let job = app.job(async move |app| {
             let report = cancellation.interrupts(engine.run(&*app.platform, &request)).await;
             (engine, request, report)
         });
-        (self.in_flight, self.started) = (Some(InFlight { job, cancel: Some(cancel), revision }), now);
+        (self.in_flight, self.started) = (Some(InFlight { job, cancel: Some(cancel), revision, is_on_cpu }), now);
     }
 }
 

@@ -54,9 +54,8 @@ pub fn top(
         }
         ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
             func_menu(ui, picture, view);
-            let reduced = if picture.run.is_downsampled { ", reduced" } else { "" };
             let rows = picture.table.as_ref().map(|table| pluralize(table.count(), "row"));
-            let shape = rows.unwrap_or_else(|| widgets::shape(plane.buffer.ty(), plane.extents())) + reduced;
+            let shape = rows.unwrap_or_else(|| widgets::shape(plane.buffer.ty(), plane.extents()));
             ui.add(Label::new(RichText::new(shape).small().weak()).truncate());
         });
     });

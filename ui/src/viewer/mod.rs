@@ -90,7 +90,7 @@ impl Viewer {
             }
             return confirm_run(ui, whole, cx);
         };
-        let mut view = picture.plane.reduction.shown(&cx.model.document.view);
+        let mut view = cx.model.document.view.clone();
         let is_embedded = extension.is_none();
         let top = whole.with_max_y(whole.top() + if is_embedded { 0.0 } else { BAR_HEIGHT });
         let has_bottom = !is_embedded || results.is_animated();
@@ -115,7 +115,6 @@ impl Viewer {
         }
         status(ui, viewport, cx);
         confirm_run(ui, viewport, cx);
-        let view = picture.plane.reduction.linked(view, &cx.model.document.view);
         if view != cx.model.document.view {
             cx.send(Command::SetView(view));
         }

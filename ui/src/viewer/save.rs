@@ -1,14 +1,13 @@
 //! Saves the picture as a file.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tintype_runtime::files::{self, FileFormat, Format, Table, TableFormat, WriteOptions};
 use tintype_runtime::link::View;
 use tintype_runtime::{Array, Diagnostic, Error, Extent, Port, Scalar, Type};
 
 use crate::context::{AppHandle, PanelContext};
-use crate::engine::{Engine, Picture, Plane, inherited, readback, stride};
+use crate::engine::{Picture, Plane, inherited, readback, stride};
 use crate::model::{Command, Notice};
 use crate::widgets;
 
@@ -33,9 +32,6 @@ pub fn fits(picture: &Picture, format: FileFormat) -> bool {
         FileFormat::Table(_) => picture.plane.extents().iter().product::<usize>() <= MAX_TEXT_VALUES,
     }
 }
-
-/// The limit on the estimated time of the run at full size.
-const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Saver {
@@ -62,9 +58,6 @@ impl Saver {
             Err(cause) => return cx.send(Command::Notify(Notice::error(format!("Nothing was saved: {cause}.")))),
         };
         cx.send(Command::ClearError);
-        if save.needs_another_run() {
-            cx.send(Command::Notify(Notice::done("Computing the picture at full size…")));
-        }
         save.start(cx.app);
     }
 
@@ -86,10 +79,6 @@ impl Saver {
 }
 
 impl Save {
-    fn needs_another_run(&self) -> bool {
-        self.picture.run.is_downsampled && self.picture.run.is_resizable()
-    }
-
     fn start(self, app: &AppHandle) {
         app.job(async move |app| {
             if let Err(error) = self.finish(&app).await {
@@ -99,35 +88,22 @@ impl Save {
     }
 
     async fn finish(&self, app: &AppHandle) -> Result<(), Error> {
-        let picture = if self.needs_another_run() { self.at_full_size(app).await? } else { self.picture.clone() };
-        let (name, (bytes, mut notice)) = match (self.format, &picture.table) {
+        let picture = &self.picture;
+        let (name, (bytes, notice)) = match (self.format, &picture.table) {
             (FileFormat::Array(format), Some(table)) => {
                 let array = table.to_array().ok_or_else(|| Diagnostic::argument(None, "its columns differ in type"))?;
                 (table.name.clone(), (files::encode(&array, &picture.run.pipeline.outputs()[0], format)?, None))
             }
-            (FileFormat::Array(format), None) => (picture.name.clone(), encode(&picture, &self.view, format).await?),
+            (FileFormat::Array(format), None) => (picture.name.clone(), encode(picture, &self.view, format).await?),
             (FileFormat::Table(format), _) => {
-                let table = table_of(&picture).await?;
+                let table = table_of(picture).await?;
                 (table.name.clone(), (format.encode(&[table])?, None))
             }
         };
-        let mut stem: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-        if picture.run.is_downsampled {
-            stem += "_reduced";
-            let text = "This frame was saved at its reduced size: its state or its pointer exists only at that size.";
-            notice = Some(Notice::warning(text));
-        }
+        let stem: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
         notice.into_iter().for_each(|notice| app.send(Command::Notify(notice)));
         app.save(format!("{stem}.{}", self.format.extension()), bytes);
         Ok(())
-    }
-
-    async fn at_full_size(&self, app: &AppHandle) -> Result<Arc<Picture>, Diagnostic> {
-        let view = View { func: Some(self.picture.name.clone()), part: self.picture.component, ..View::default() };
-        let report = Engine::at_full_size(&*app.platform, &self.picture.run, view, TIME_LIMIT).await;
-        let too_slow = || Diagnostic::limit(None, "at full size this is too slow for the CPU here; use `tintype run`");
-        let failure = report.diagnostics.into_iter().next().filter(|_| report.over_limit.is_none());
-        report.picture.ok_or_else(|| failure.unwrap_or_else(too_slow))
     }
 }
 

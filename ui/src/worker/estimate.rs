@@ -13,7 +13,7 @@ pub struct Throughput {
 
 /// A pessimistic figure: that of a laptop's integrated GPU.
 pub const GPU: Throughput = Throughput { device: 3e11, thread: 2e8 };
-/// The reference back end, or a software driver.
+/// One core of the CPU back end in a browser, or a software driver.
 pub const CPU: Throughput = Throughput { device: 4e9, thread: 4e8 };
 
 pub fn time(plan: &Plan, throughput: &Throughput) -> Duration {

@@ -8,8 +8,8 @@ use tintype_runtime::compiler::explain::{self, Footprint, Group, Work};
 use tintype_runtime::compiler::ir::interval::Region;
 use tintype_runtime::{Error, Span, Target};
 
-use super::Question;
 use super::subject::Subject;
+use super::{Host, Question};
 
 #[derive(Serialize, Deserialize)]
 pub struct Summarize(pub Subject);
@@ -30,7 +30,7 @@ pub struct Summary {
 impl Question for Summarize {
     type Answer = Summary;
 
-    fn answer(self) -> Result<Summary, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Summary, Error> {
         let planned = self.0.plan()?;
         let launches = planned.ir().kernels.iter().map(|kernel| [kernel.grid, kernel.workgroup_size]).collect();
         let needed = |name: &String| Some((name.clone(), explain::needed_region(planned.compiled(), name)?.clone()));
@@ -50,7 +50,7 @@ pub struct Loops(pub Subject);
 impl Question for Loops {
     type Answer = Vec<(String, Vec<Span>)>;
 
-    fn answer(self) -> Result<Self::Answer, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Self::Answer, Error> {
         Ok(explain::loops(self.0.plan()?.compiled()).into_iter().map(|line| (line.to_string(), line.spans)).collect())
     }
 }
@@ -61,7 +61,7 @@ pub struct Graph(pub Subject);
 impl Question for Graph {
     type Answer = Vec<Group>;
 
-    fn answer(self) -> Result<Vec<Group>, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Vec<Group>, Error> {
         Ok(explain::graph(self.0.plan()?.compiled()))
     }
 }
@@ -72,7 +72,7 @@ pub struct CountWork(pub Subject);
 impl Question for CountWork {
     type Answer = Vec<Work>;
 
-    fn answer(self) -> Result<Vec<Work>, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Vec<Work>, Error> {
         Ok(explain::work(self.0.plan()?.compiled()))
     }
 }
@@ -87,7 +87,7 @@ pub struct FindFootprint {
 impl Question for FindFootprint {
     type Answer = Option<Footprint>;
 
-    fn answer(self) -> Result<Option<Footprint>, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Option<Footprint>, Error> {
         Ok(explain::footprint(self.subject.plan()?.compiled(), &self.func, &self.points))
     }
 }
@@ -99,7 +99,7 @@ pub struct ListCode(pub Subject, pub Target);
 impl Question for ListCode {
     type Answer = Listing;
 
-    fn answer(self) -> Result<Listing, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Listing, Error> {
         self.0.plan()?.listing(self.1)
     }
 }
@@ -111,7 +111,7 @@ pub struct Emit(pub Subject, pub Target);
 impl Question for Emit {
     type Answer = Vec<u8>;
 
-    fn answer(self) -> Result<Vec<u8>, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Vec<u8>, Error> {
         self.0.plan()?.source(self.1)
     }
 }

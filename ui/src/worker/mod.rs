@@ -2,34 +2,65 @@
 //!
 //! A job [asks](ask) a [`Question`], the [`Platform`] carries it as bytes to a web worker or a thread, and [`serve`]
 //! answers it there. A question holds all that its answer depends on, so any worker can take any, and one can be stopped
-//! at any time.
+//! at any time. Only a run's inputs are left out once they have been sent, and a worker that lacks them says so.
 
+mod bands;
 mod constants;
+mod cpu;
 mod estimate;
 mod explain;
 mod memo;
 mod plan;
-mod reference;
 mod regions;
 mod sources;
 mod stand_in;
 mod subject;
 mod text;
+mod timing;
+
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tintype_runtime::{Diagnostic, DiagnosticKind, Error};
 
-use crate::platform::Platform;
+use crate::platform::{Message, OnReport, Platform};
+pub use bands::Band;
 pub use constants::Constants;
+pub use cpu::{Evaluate, Evaluation, Input};
 pub use explain::{CountWork, Emit, FindFootprint, Graph, ListCode, Loops, Summarize, Summary};
 pub use plan::{Delivery, MakePlan, PlanAnswer, PlanKind};
-pub use reference::{Evaluate, Evaluation};
-pub use regions::{FindReads, FindRegion};
+pub use regions::FindReads;
 pub use sources::Sources;
 pub use stand_in::Uniforms;
 pub use subject::{Probe, Subject};
 pub use text::{Complete, Describe, FindDefinition, Parse, ParsedText, Specialize};
+pub use timing::{Clock, Measure, MeasureBandwidth, Reporter, Times, Tune, Workload};
+
+/// What a question can use of the worker or the thread that answers it.
+pub trait Host: Sync {
+    /// A monotonic clock.
+    fn now(&self) -> Duration;
+
+    /// Whether the answer is no longer wanted. A host that can stop its workers from outside needn't say.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    /// Hands these bytes to the question's [`on_report`](Message::on_report).
+    fn report(&self, bytes: &[u8]);
+}
+
+/// For answering on the spot what times nothing.
+pub struct NoHost;
+
+impl Host for NoHost {
+    fn now(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn report(&self, _: &[u8]) {}
+}
 
 /// A question travels as its name, and then its fields.
 pub trait Named {
@@ -40,7 +71,7 @@ pub trait Question: Named + Serialize {
     type Answer: Serialize + DeserializeOwned;
 
     /// Does the work on this thread.
-    fn answer(self) -> Result<Self::Answer, Error>;
+    fn answer(self, host: &dyn Host) -> Result<Self::Answer, Error>;
 }
 
 macro_rules! questions {
@@ -50,9 +81,9 @@ macro_rules! questions {
         })*
 
         /// Answers the bytes that [`Platform::ask`] was given. A host calls it away from the thread that draws.
-        pub fn serve(question: &[u8]) -> Vec<u8> {
+        pub fn serve(question: &[u8], host: &dyn Host) -> Vec<u8> {
             match postcard::take_from_bytes(question) {
-                $(Ok(($name::NAME, fields)) => encode(&decode(fields).and_then($name::answer)),)*
+                $(Ok(($name::NAME, fields)) => encode(&decode(fields).and_then(|it: $name| it.answer(host))),)*
                 _ => encode(&Err::<(), Error>(Diagnostic::bug("a worker was asked an unknown question").into())),
             }
         }
@@ -67,20 +98,32 @@ questions!(
     FindDefinition,
     MakePlan,
     Evaluate,
+    Measure,
+    MeasureBandwidth,
+    Tune,
     Summarize,
     Loops,
     Graph,
     CountWork,
     FindFootprint,
     FindReads,
-    FindRegion,
     ListCode,
     Emit
 );
 
 /// Dropping the future cancels the work.
 pub async fn ask<Q: Question>(platform: &dyn Platform, question: Q) -> Result<Q::Answer, Error> {
-    let asking = platform.ask(encode(&(Q::NAME, question)));
+    ask_with(platform, question, None, None).await
+}
+
+/// With the other fields of a [`Message`].
+pub async fn ask_with<Q: Question>(
+    platform: &dyn Platform,
+    question: Q,
+    worker: Option<usize>,
+    on_report: Option<OnReport>,
+) -> Result<Q::Answer, Error> {
+    let asking = platform.ask(Message { bytes: encode(&(Q::NAME, question)), worker, on_report });
     let answer = asking.await.map_err(|cause| {
         Diagnostic::new(DiagnosticKind::Unavailable, None, cause).hint("the next edit starts it again")
     })?;
@@ -92,7 +135,7 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(value, Vec::new()).expect("questions and answers are plain data")
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     postcard::from_bytes(bytes)
         .map_err(|error| Diagnostic::bug(format_args!("a message between threads is damaged: {error}")).into())
 }

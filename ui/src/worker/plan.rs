@@ -7,17 +7,21 @@ use serde::{Deserialize, Serialize};
 use tintype_runtime::compiler::handoff::{self, PackedPlan, WgslCache};
 use tintype_runtime::compiler::ir::interval::{Region, point_count};
 use tintype_runtime::compiler::plan::{RunShape, Verified};
-use tintype_runtime::{Binding, Diagnostic, Error, Limits, Pipeline, Scalar};
+use tintype_runtime::{Binding, Diagnostic, Error, Pipeline, Scalar};
 
 use super::stand_in::{Indices, StandIn, Uniforms};
 use super::subject::Subject;
-use super::{Question, estimate};
+use super::{Host, Question, bands, cpu, estimate};
 
 /// An unfused plan stands in only if a laptop would keep up with a drag, and have the memory.
 const MAX_UNFUSED_TIME: Duration = Duration::from_millis(30);
 const MAX_STAND_IN_BYTES: u64 = 256 << 20;
 /// More than the viewer takes, so a larger probe isn't planned.
 const MAX_PROBED_POINTS: u64 = 1 << 28;
+/// A band with less work wouldn't pay for its compiling and its copies.
+const MIN_BAND_TIME: Duration = Duration::from_millis(15);
+/// For all the workers together. Each has its own copy of the inputs, and may compute as much as the whole run does.
+const MAX_BANDS_BYTES: u64 = 1 << 30;
 
 static TRANSLATIONS: LazyLock<Mutex<WgslCache>> = LazyLock::new(Mutex::default);
 
@@ -28,6 +32,8 @@ pub struct MakePlan {
     pub delivery: Delivery,
     /// Whether the estimate is at a CPU's pace.
     pub is_for_cpu: bool,
+    /// How many workers may share a run on the CPU.
+    pub cpu_workers: usize,
     /// Those of the last stand-in.
     pub earlier_uniforms: Option<Uniforms>,
     /// The sizes that the text has run at, oldest first.
@@ -47,7 +53,7 @@ pub enum PlanKind {
 /// The form in which the device takes a plan.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Delivery {
-    /// The reference back end runs no plan, so one is made just to count its operations.
+    /// The plan is for the CPU back end, and stays in the worker.
     None,
     Saved,
     Wgsl,
@@ -58,6 +64,8 @@ pub struct PlanAnswer {
     pub packed: Option<PackedPlan>,
     pub estimate: Duration,
     pub warnings: Vec<Diagnostic>,
+    /// On the CPU: how many workers are to share a run. The estimate allows for them.
+    pub bands: usize,
     /// Of the probed Func.
     pub region: Option<Region>,
     /// For a stand-in.
@@ -69,20 +77,17 @@ pub struct PlanAnswer {
 impl Question for MakePlan {
     type Answer = PlanAnswer;
 
-    fn answer(self) -> Result<PlanAnswer, Error> {
+    fn answer(self, host: &dyn Host) -> Result<PlanAnswer, Error> {
         let region = self.subject.region()?;
         if self.delivery != Delivery::None
             && let Some(warning) = self.subject.pipeline()?.needs_cpu(self.subject.limits)
         {
-            let answer = Self { delivery: Delivery::None, is_for_cpu: true, ..self }.answer()?;
-            return Ok(PlanAnswer { warnings: vec![warning], ..answer });
+            let answer = Self { delivery: Delivery::None, is_for_cpu: true, ..self }.answer(host)?;
+            return Ok(PlanAnswer { warnings: [vec![warning], answer.warnings].concat(), ..answer });
         }
         let answer = match self.kind {
             _ if region.as_ref().is_some_and(|region| point_count(region) > MAX_PROBED_POINTS) => PlanAnswer::default(),
-            _ if self.delivery == Delivery::None => {
-                let planned = self.subject.bind()?.plan(Limits::DESKTOP);
-                planned.map_or_else(|_| Ok(PlanAnswer::default()), |planned| self.pack(planned.ir(), None))?
-            }
+            _ if self.delivery == Delivery::None => self.on_cpu()?,
             PlanKind::Exact => {
                 let planned = self.subject.plan()?;
                 PlanAnswer { warnings: planned.warnings().to_vec(), ..self.pack(planned.ir(), None)? }
@@ -130,6 +135,16 @@ impl MakePlan {
             Some(plan) => Ok((plan, uniforms)),
             None => Ok((binding.plan(subject.limits)?.ir().clone(), uniforms)),
         }
+    }
+
+    fn on_cpu(&self) -> Result<PlanAnswer, Error> {
+        let max_bands = bands::max_count(&self.subject.bind()?)?.min(self.cpu_workers);
+        cpu::compile(&self.subject, |plan, warnings| {
+            let time = estimate::time(plan, &estimate::CPU);
+            let fitting = MAX_BANDS_BYTES / plan.memory_bytes().max(1);
+            let bands = (time.div_duration_f64(MIN_BAND_TIME) as u64).min(fitting).clamp(1, max_bands as u64);
+            PlanAnswer { estimate: time / bands as u32, warnings, bands: bands as usize, ..PlanAnswer::default() }
+        })
     }
 
     fn pack(&self, plan: &Verified, shape: Option<RunShape>) -> Result<PlanAnswer, Error> {

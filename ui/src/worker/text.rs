@@ -9,7 +9,7 @@ use tintype_runtime::{Diagnostic, Error, Pipeline, Span};
 
 use super::constants::Constants;
 use super::subject::{Subject, parse};
-use super::{Question, Sources};
+use super::{Host, Question, Sources};
 
 #[derive(Serialize, Deserialize)]
 pub struct Parse(pub Sources);
@@ -29,7 +29,7 @@ pub struct ParsedText {
 impl Question for Parse {
     type Answer = ParsedText;
 
-    fn answer(self) -> Result<ParsedText, Error> {
+    fn answer(self, _: &dyn Host) -> Result<ParsedText, Error> {
         Ok(ParsedText::of(&parse(&self.0)?, &self.0))
     }
 }
@@ -37,7 +37,7 @@ impl Question for Parse {
 impl Question for Specialize {
     type Answer = ParsedText;
 
-    fn answer(self) -> Result<ParsedText, Error> {
+    fn answer(self, _: &dyn Host) -> Result<ParsedText, Error> {
         Ok(ParsedText::of(&parse(&self.0)?.specialize(&self.1)?, &self.0))
     }
 }
@@ -58,7 +58,7 @@ pub struct Complete {
 impl Question for Complete {
     type Answer = Completions;
 
-    fn answer(self) -> Result<Completions, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Completions, Error> {
         Ok(tintype_ide::complete(self.sources.map(), self.offset))
     }
 }
@@ -75,7 +75,7 @@ pub struct Describe {
 impl Question for Describe {
     type Answer = Option<Hover>;
 
-    fn answer(self) -> Result<Option<Hover>, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Option<Hover>, Error> {
         let facts = LazyCell::new(|| Some(Facts::of(self.run.as_ref()?.plan().ok()?.compiled())));
         Ok(tintype_ide::hover(self.sources.map(), self.offset, || facts.as_ref()))
     }
@@ -90,7 +90,7 @@ pub struct FindDefinition {
 impl Question for FindDefinition {
     type Answer = Option<Span>;
 
-    fn answer(self) -> Result<Option<Span>, Error> {
+    fn answer(self, _: &dyn Host) -> Result<Option<Span>, Error> {
         Ok(tintype_ide::definition(self.sources.map(), self.offset))
     }
 }

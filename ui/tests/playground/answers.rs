@@ -5,7 +5,6 @@ use std::time::Duration;
 use egui::{Role, vec2};
 use egui_kittest::kittest::Queryable;
 use tintype_runtime::files::{self, Format};
-use tintype_runtime::link::Link;
 use tintype_runtime::{Array, Backend, Call, DeviceOptions, Limits, ParamValue, Pipeline, Target};
 use tintype_ui::model::{Command, InspectorTab, Picked};
 
@@ -82,8 +81,8 @@ fn the_footprint_is_of_the_marked_pixel_of_the_slice_in_view() {
 fn a_pin_keeps_the_frame_on_screen_and_pairs_outputs_by_name() {
     let counter = "param n: i32 = 0 from frame\nf(x, y) = u8(x + n)\noutput f[9, 9]";
     let mut app = open(counter, InspectorTab::Compare);
-    // There nothing is timed, which would take most of this test's time.
-    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..Default::default() }));
+    // Timing on the GPU would take most of this test's time.
+    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Cpu, ..Default::default() }));
     ["Step", "Step", "Pin this version"].into_iter().for_each(|label| app.click(label));
     app.edit(&format!("# A comment\n{counter}"));
     assert!(app.shows("Largest difference: None") && app.shows("The same plan as the pinned one"));
@@ -166,25 +165,6 @@ fn before_and_after_line_up_at_any_size() {
         let corner = app.aim(pixel) - vec2(4.0, 4.0);
         assert_eq!(colour_at(&app.screenshot(), corner), original, "{definition}");
     }
-}
-
-#[test]
-fn a_zoomed_link_lands_on_the_same_place_at_reduced_size() {
-    let mut link = Link::new("input img: u8[W, H]\nf(x, y) = u8(x * 100 / W) + img(x, y) / 255 * 0\noutput f[W, H]");
-    (link.view.zoom, link.view.centre, link.view.pick) = (Some(8.0), Some([451.0, 101.0]), Some([451, 101]));
-    let mut app = App::open("");
-    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..Default::default() }));
-    app.send(Command::open(link.clone()));
-    let (middle, screen) = (app.viewport().center(), app.screenshot());
-    let seen = [0.0, 6.0 * 8.0].map(|x| colour_at(&screen, middle + vec2(x, 30.0))[0]);
-    assert_eq!((seen, &app.model().document.view), ([75, 76], &link.view));
-    assert_eq!(app.model().view.picked.as_ref().unwrap().coordinates, [225, 50]);
-    app.drag(&[middle + vec2(16.0, 0.0)]);
-    assert_eq!(app.model().document.view.pick, Some([452, 100]));
-
-    // Fixed extents aren't reduced.
-    app.edit(&link.source.replace("img(x, y)", "img(0, 0)").replace("f[W, H]", "f[500, 200]"));
-    assert_eq!(app.model().view.picked.as_ref().unwrap().coordinates, [452, 100]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::future::{poll_fn, ready};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 use std::time::Duration;
@@ -18,9 +19,9 @@ use tintype_runtime::LimitsChoice;
 use tintype_runtime::link::Link;
 use tintype_ui::model::{Command, Model};
 use tintype_ui::platform::{
-    Destination, File, HistoryEntry, LocalFuture, Platform, Storage, StorageError, Stores, Task,
+    Destination, File, HistoryEntry, LocalFuture, Message, OnReport, Platform, Storage, StorageError, Stores, Task,
 };
-use tintype_ui::worker::{MakePlan, Named};
+use tintype_ui::worker::{Evaluate, Host, MakePlan, Named};
 use tintype_ui::{Playground, Start, Window};
 
 pub const WIDE: Vec2 = vec2(1440.0, 900.0);
@@ -59,6 +60,25 @@ pub struct World {
     /// Set by a job that is waiting for such an answer.
     has_stalled: bool,
     pub worker_failure: Option<String>,
+    pub cpu_workers: usize,
+    /// The worker that each run on the CPU was for.
+    pub evaluated_by: Vec<Option<usize>>,
+}
+
+/// By its clock everything is slow, so a timing makes its least number of runs.
+struct Worker {
+    seconds: AtomicU64,
+    on_report: Option<OnReport>,
+}
+
+impl Host for Worker {
+    fn now(&self) -> Duration {
+        Duration::from_secs(self.seconds.fetch_add(1, Ordering::Relaxed))
+    }
+
+    fn report(&self, bytes: &[u8]) {
+        self.on_report.iter().for_each(|on_report| on_report(bytes));
+    }
 }
 
 #[derive(Clone, Default)]
@@ -79,7 +99,11 @@ impl Platform for FakePlatform {
         self.get().tasks.push(task);
     }
 
-    fn ask(&self, question: Vec<u8>) -> LocalFuture<Result<Vec<u8>, String>> {
+    fn ask(&self, Message { bytes: question, worker, on_report }: Message) -> LocalFuture<Result<Vec<u8>, String>> {
+        if let Ok(Evaluate::NAME) = postcard::from_bytes(&question) {
+            self.get().evaluated_by.push(worker);
+        }
+        let host = Worker { seconds: AtomicU64::new(0), on_report };
         let (platform, mut text) = (self.clone(), String::from_utf8_lossy(&question).into_owned());
         if let Ok((MakePlan::NAME, MakePlan { kind, .. })) = postcard::from_bytes(&question) {
             text += &format!("{kind:?}");
@@ -91,9 +115,13 @@ impl Platform for FakePlatform {
             match &world.worker_failure {
                 _ if world.has_stalled => Poll::Pending,
                 Some(failure) => Poll::Ready(Err(failure.clone())),
-                None => Poll::Ready(Ok(tintype_ui::worker::serve(&question))),
+                None => Poll::Ready(Ok(tintype_ui::worker::serve(&question, &host))),
             }
         }))
+    }
+
+    fn cpu_workers(&self) -> usize {
+        self.get().cpu_workers.max(1)
     }
 
     /// Each look at the clock takes a little time, so that whatever waits on it ends.

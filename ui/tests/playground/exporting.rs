@@ -46,19 +46,15 @@ fn an_earlier_run_s_picture_or_code_is_not_saved() {
 }
 
 #[test]
-fn the_cpu_saves_at_full_size_what_it_shows_reduced() {
+fn the_cpu_saves_what_the_gpu_does() {
     let mut app =
         App::open("input img: u8[W, H]\nparam n: i32 = 0 from frame\nf(x, y) = img(x, y) + u8(n)\noutput f[W, H]");
     app.click("Step");
     let expected = save(&mut app, "Save as PNG").unwrap();
-    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..Default::default() }));
+    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Cpu, ..Default::default() }));
     app.click("Step");
-    assert_eq!(app.model().current_picture().unwrap().plane.extents(), [300, 200]);
+    assert_eq!(app.model().current_picture().unwrap().plane.extents(), [600, 400]);
     assert!(save(&mut app, "Save as PNG").unwrap() == expected);
-
-    app.edit("input img: u8[W, H] from f\nf(x, y) = img(x, y) / 2\noutput f[W, H]");
-    app.click("Step");
-    assert_eq!(save(&mut app, "Save as PNG").unwrap().0, "f_reduced.png");
 }
 
 #[test]

@@ -61,8 +61,8 @@ fn the_device_panel_reports_copies_and_switches() {
     app.get_by_role_and_label(egui::Role::Button, "CPU").click();
     app.settle();
     app.click("Show the picture");
-    assert_eq!(app.model().device.info().backend, Backend::Reference);
-    assert_eq!(app.model().results.picture.as_ref().unwrap().plane.extents(), [300, 200]);
-    assert!(app.shows("reduced size"));
+    assert_eq!(app.model().device.info().backend, Backend::Cpu);
+    assert_eq!(app.model().results.picture.as_ref().unwrap().plane.extents(), [600, 400]);
+    assert!(app.shows("so the CPU computes the picture"));
     app.shoot("cpu");
 }

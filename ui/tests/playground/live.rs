@@ -261,7 +261,7 @@ fn a_newer_edit_cancels_whatever_an_older_one_waits_for() {
     let mut app = App::warm(STAGES, false);
     for work in ["Parse", "MakePlan", "Evaluate"] {
         if work == "Evaluate" {
-            app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..DeviceOptions::default() }));
+            app.send(Command::UseDevice(DeviceOptions { backend: Backend::Cpu, ..DeviceOptions::default() }));
         }
         app.world.get().stalls = vec![work, "heavy"];
         app.edit(&format!("# heavy {work}\nf(x) = x\noutput f[9]"));

@@ -3,6 +3,7 @@
 mod access;
 mod answers;
 mod app;
+mod cpu;
 mod cuda;
 mod doubles;
 mod drafts;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tintype_examples::EXAMPLES;
 use tintype_runtime::{Array, Call, Limits, Pipeline, bench};
-use tintype_ui::worker::{Constants, Delivery, MakePlan, Parse, PlanKind, Question, Subject};
+use tintype_ui::worker::{Constants, Delivery, MakePlan, NoHost, Parse, PlanKind, Question, Subject};
 
 const SIZE: [i32; 2] = [22, 14];
 
@@ -19,7 +19,7 @@ fn float_literals(source: &str) -> Vec<Range<usize>> {
 }
 
 fn constants(source: &str) -> Option<Constants> {
-    Parse(source.into()).answer().ok().map(|parsed| parsed.constants)
+    Parse(source.into()).answer(&NoHost).ok().map(|parsed| parsed.constants)
 }
 
 fn close_enough(actual: &Array, expected: &Array) -> bool {
@@ -54,6 +54,7 @@ fn every_example_s_stand_in_follows_its_floats() {
             kind: PlanKind::StandIn,
             delivery: Delivery::Saved,
             is_for_cpu: false,
+            cpu_workers: 1,
             earlier_uniforms: None,
             earlier_sizes: vec![],
         };

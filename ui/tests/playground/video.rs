@@ -314,7 +314,7 @@ fn what_stands_in_a_video_s_way_is_explained() {
     app.with_tape(|tape| tape.status.size = [1 << 20, 2]);
     assert!(app.shows("pixels a side") && app.players() == (1, 0));
 
-    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..Default::default() }));
+    app.send(Command::UseDevice(DeviceOptions { backend: Backend::Cpu, ..Default::default() }));
     app.choose_video("Your camera");
     assert!(app.shows("need WebGPU") && app.players() == (1, 0));
     app.edit("f(x, y) = u8(x)\noutput f[9, 9]");

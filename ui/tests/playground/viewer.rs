@@ -70,7 +70,7 @@ fn every_type_and_arrangement_is_drawn_from_the_device_and_from_the_host() {
             let seen = app.colour([3, 2]);
             assert!(seen.iter().zip(expected).all(|(a, b)| a.abs_diff(b) <= 1), "{source}: {seen:?}");
         }
-        app.send(Command::UseDevice(DeviceOptions { backend: Backend::Reference, ..Default::default() }));
+        app.send(Command::UseDevice(DeviceOptions { backend: Backend::Cpu, ..Default::default() }));
     }
 }
 

@@ -129,8 +129,8 @@ export interface CompileOptions extends Handlers {
   name?: string;
   /** The text of each file that it may import, by the path from its own folder, such as `lib/tone.tin`. */
   imports?: Record<string, string>;
-  /** The default, `auto`, takes the CPU where there is no WebGPU. */
-  backend?: "auto" | "webgpu" | "reference";
+  /** The default, `auto`, takes `cpu` where there is no WebGPU. `reference` is the plain, slow judge of the others. */
+  backend?: "auto" | "webgpu" | "cpu" | "reference";
   /** The device to run on, in place of the package's own. */
   device?: GPUDevice;
   schedule?: "file" | "auto" | "naive";
@@ -147,7 +147,7 @@ export interface RunOptions<OnDevice extends string = never> extends Handlers {
 }
 
 export interface Pipeline {
-  readonly backend: "webgpu" | "reference";
+  readonly backend: "webgpu" | "cpu" | "reference";
   /** It is `null` on the CPU. The package's own is replaced if it is lost. */
   readonly device: GPUDevice | null;
   readonly inputs: Port[];
@@ -163,7 +163,7 @@ export interface Pipeline {
   /** Copies data for the input of this name to the device, once for any number of runs. */
   upload<Data = Elements>(input: string, data: HostInput): Promise<DeviceArray<Data>>;
   layout(type: Type, extents: readonly number[]): Layout;
-  /** Frees the GPU memory that is kept between runs. A later run allocates it again. */
+  /** Frees the memory that is kept between runs. A later run allocates it again. */
   dispose(): Promise<void>;
 }
 

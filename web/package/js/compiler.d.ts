@@ -9,7 +9,8 @@ export class Source {
   lastPlanHolds(): boolean;
   plan(facts: string): string;
   readLog(words: Uint32Array): string;
-  evaluate(request: string, names: string[], arrays: HostArray[]): Evaluation;
+  evaluate(request: string, names: string[], arrays: HostArray[], onReference: boolean): Evaluation;
+  freeMemory(): void;
   readImage(input: string, width: number, height: number, pixels: Uint8Array): HostArray;
   writeImage(port: string, extents: Uint32Array, bytes: Uint8Array): HostArray;
 }

@@ -1,4 +1,4 @@
-// The reference back end, which runs in the Rust half.
+// The CPU back end and the reference, which run in the Rust half.
 
 import { HostArray } from "./compiler.js";
 import { Memory } from "./device-array.js";
@@ -15,14 +15,17 @@ export class Cpu {
   device = null;
   #source;
   #outputs;
+  #isReference;
 
   /**
    * @param {Source} source
    * @param {api.Port[]} outputs
+   * @param {boolean} isReference
    */
-  constructor(source, outputs) {
+  constructor(source, outputs, isReference) {
     this.#source = source;
     this.#outputs = outputs;
+    this.#isReference = isReference;
   }
 
   async connect() {}
@@ -43,7 +46,8 @@ export class Cpu {
   async run({ inputs, outputs, request }, handlers) {
     const toRust = (/** @type {Operand} */ { type, extents, bytes = new Uint8Array() }) =>
       new HostArray(JSON.stringify({ type, extents }), bytes);
-    const evaluation = this.#source.evaluate(request, [...inputs.keys()], [...inputs.values()].map(toRust));
+    const [names, data] = [[...inputs.keys()], [...inputs.values()].map(toRust)];
+    const evaluation = this.#source.evaluate(request, names, data, this.#isReference);
     const messages = JSON.parse(evaluation.messages());
     const fromRust = (/** @type {HostArray} */ array) => ({ extents: [...array.extents()], bytes: array.intoBytes() });
     const arrays = evaluation.intoOutputs().map(fromRust);
@@ -55,5 +59,7 @@ export class Cpu {
     });
   }
 
-  dispose() {}
+  dispose() {
+    this.#source.freeMemory();
+  }
 }

@@ -56,10 +56,10 @@ export async function compile(text, options = {}) {
  * @param {api.CompileOptions} options
  */
 async function chooseDevice({ backend = "auto", device }) {
-  if (!["auto", "webgpu", "reference"].includes(backend)) {
-    throw badArgument(`\`backend\` is auto, webgpu or reference, not \`${backend}\``);
+  if (!["auto", "webgpu", "cpu", "reference"].includes(backend)) {
+    throw badArgument(`\`backend\` is auto, webgpu, cpu or reference, not \`${backend}\``);
   }
-  const chosen = backend === "reference" ? undefined : (device ?? (await sharedDevice()));
+  const chosen = backend === "cpu" || backend === "reference" ? undefined : (device ?? (await sharedDevice()));
   if (chosen || backend !== "webgpu") return chosen;
   throw wrap("unavailable", "WebGPU is not available; a page needs HTTPS or localhost to use it");
 }
@@ -80,11 +80,12 @@ class Pipeline {
    */
   constructor(source, device, options) {
     const { inputs, outputs, params, warnings } = JSON.parse(source.interface(), fromJson);
+    const isReference = options.backend === "reference";
     this.#source = source;
-    this.#backend = device ? new Gpu(source, device, options) : new Cpu(source, outputs);
+    this.#backend = device ? new Gpu(source, device, options) : new Cpu(source, outputs, isReference);
     this.#options = options;
     /** @type {api.Pipeline["backend"]} */
-    this.backend = device ? "webgpu" : "reference";
+    this.backend = device ? "webgpu" : isReference ? "reference" : "cpu";
     /** @type {api.Port[]} */
     this.inputs = inputs;
     /** @type {api.Port[]} */

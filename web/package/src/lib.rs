@@ -1,7 +1,7 @@
 //! The Rust half of the npm package. On any other target than wasm it is empty.
 //!
 //! It is a client of `tintype-runtime`'s public API, which checks calls, plans them, decodes their logs and runs the
-//! reference back end. The JavaScript half runs plans on WebGPU, because wgpu can't adopt a page's `GPUDevice` or
+//! CPU back end and the reference. The JavaScript half runs plans on WebGPU, because wgpu can't adopt a page's `GPUDevice` or
 //! `GPUBuffer`, and so that arrays need not pass through wasm's 32-bit memory. Structured data crosses as JSON.
 //!
 //! | Module | Job |

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use serde::Serialize;
 use tintype_codegen::js;
 use tintype_runtime::source_map::resolve_path;
-use tintype_runtime::{Array, Binding, Diagnostic, Limits, Pipeline, Planned, Port, Type, files};
+use tintype_runtime::{Array, Binding, CpuRunner, Diagnostic, Limits, Pipeline, Planned, Port, Type, files};
 use wasm_bindgen::prelude::*;
 
 use crate::array::HostArray;
@@ -22,6 +22,7 @@ pub struct Source {
     binding: Option<Binding>,
     /// The last plan, and the call that it was made for.
     planned: Option<(Planned, Binding)>,
+    cpu: CpuRunner,
 }
 
 #[derive(Serialize)]
@@ -47,7 +48,7 @@ impl Source {
             file.imports.insert(resolve_path("", path).map_err(exception)?, text);
         }
         let pipeline = Pipeline::parse_with(&file.text, &file.imports).map_err(|error| file.exception(error))?;
-        Ok(Self { file, pipeline, binding: None, planned: None })
+        Ok(Self { file, pipeline, binding: None, planned: None, cpu: CpuRunner::new() })
     }
 
     pub fn interface(&self) -> String {
@@ -90,18 +91,36 @@ impl Source {
         Ok(self.file.messages(planned.read_log(words).as_ref().map(|prints| (prints, &[][..]))))
     }
 
-    /// Runs on the CPU, with `arrays` for the inputs of these `names`. Gives every output, wherever it is to stay.
-    pub fn evaluate(&self, request: &str, names: Vec<String>, arrays: Vec<HostArray>) -> Result<Evaluation, JsValue> {
+    /// Runs on the CPU back end or the reference, with `arrays` for the inputs of these `names`. Gives every output,
+    /// wherever it is to stay.
+    pub fn evaluate(
+        &mut self,
+        request: &str,
+        names: Vec<String>,
+        arrays: Vec<HostArray>,
+        on_reference: bool,
+    ) -> Result<Evaluation, JsValue> {
         let request = Request::parse(request).map_err(exception)?;
         self.check(&request)?;
         let call = request.call_without_ports().map_err(exception)?;
         let call = names.iter().zip(&arrays).fold(call, |call, (name, array)| call.input(name, &array.0));
-        let run = pin!(self.pipeline.run_on_reference(&call, Limits::WEBGPU));
+        let run = pin!(async {
+            match on_reference {
+                true => self.pipeline.run_on_reference(&call, Limits::WEBGPU).await,
+                false => self.cpu.run(&self.pipeline, &call).await,
+            }
+        });
         let Poll::Ready(result) = run.poll(&mut Context::from_waker(Waker::noop())) else {
-            return Err(exception(Diagnostic::bug("the reference back end waited for something")));
+            return Err(exception(Diagnostic::bug("a run on the CPU waited for something")));
         };
         let messages = self.file.messages(result.as_ref().map(|outcome| (&outcome.prints, &outcome.warnings[..])));
         Ok(Evaluation { messages, outputs: result.map(|outcome| outcome.outputs).unwrap_or_default() })
+    }
+
+    /// Frees what the CPU back end keeps between runs.
+    #[wasm_bindgen(js_name = freeMemory)]
+    pub fn free_memory(&mut self) {
+        self.cpu.free_memory();
     }
 
     #[wasm_bindgen(js_name = inputIndex)]

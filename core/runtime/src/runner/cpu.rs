@@ -79,6 +79,12 @@ impl CpuRunner {
         self.outputs = HostOutputs::default();
     }
 
+    /// Does now the compiling that the first run of `binding` would. Gives the plan and the warnings.
+    pub fn compile(&mut self, binding: &Binding) -> Result<(&Verified, Vec<Diagnostic>), Error> {
+        let warnings = self.prepare(binding)?;
+        Ok((self.kept[0].program.plan(), warnings))
+    }
+
     pub async fn run(&mut self, pipeline: &Pipeline, call: &Call<'_>) -> Result<Outcome, Error> {
         self.run_into(pipeline, call, &mut []).await
     }

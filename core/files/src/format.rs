@@ -1,5 +1,6 @@
 //! The formats that are written, and what each can hold.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::Type;
 
 use crate::error::FileError;
@@ -8,7 +9,7 @@ use crate::table::TableFormat;
 use crate::tags::Profile;
 
 /// What [`write`](super::write) writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     Npy,
     Png,

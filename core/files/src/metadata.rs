@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::array::Array;
 use tintype_ir::{Extent, Port};
 
@@ -14,7 +15,7 @@ use crate::raster::shape::{Shape, is_one_image};
 use crate::tags::{DisplayTransform, Tags};
 
 /// A file's samples, as stored, and what describes them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decoded {
     pub array: Array,
     pub metadata: Metadata,
@@ -38,7 +39,7 @@ impl Decoded {
 }
 
 /// Colour tags, EXIF, XMP, resolution, depth and transparency. It is cheap to clone.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
     /// `None` unless it is of an image file.
     pub(crate) tags: Option<Tags>,

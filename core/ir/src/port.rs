@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::diagnostic::Span;
 use crate::func::{ExprId, ExprKind, Pipeline};
 use crate::scalar::Type;
 
 /// An extent as it is written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Extent {
     Number(usize),
     /// A name that an input binds.
@@ -17,7 +19,7 @@ pub enum Extent {
 }
 
 /// An input or an output.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Port {
     pub name: String,
     pub span: Span,

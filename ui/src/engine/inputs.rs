@@ -13,6 +13,7 @@ use super::source::InputSource;
 use super::video::VideoInputs;
 use super::{RunRequest, buffers};
 use crate::platform::{File, Platform};
+use crate::worker::{self, Decode};
 
 #[derive(Default)]
 pub struct InputCache {
@@ -123,16 +124,17 @@ impl InputCache {
     ) -> Result<Loaded, Error> {
         let port = &request.pipeline.inputs()[key.index];
         let decoded = match &key.data {
-            InputSource::File(file) => read(platform, file, port, 1)?,
+            InputSource::File(file) => read(platform, file, port, 1).await?,
             InputSource::Stack(all) => {
                 let mut stack = Stack::new(port, all.len())?;
                 for file in all.iter() {
-                    stack.push(read(platform, file, &stack.item(), all.len())?, &file.name)?;
+                    stack.push(read(platform, file, &stack.item(), all.len()).await?, &file.name)?;
                 }
                 stack.finish()?
             }
             &InputSource::Sample(Sample::Photo(photo)) => {
-                files::read(&self.photo(platform, photo).await?, port, photo.file_name(), None)?
+                let bytes = self.photo(platform, photo).await?;
+                read(platform, &File { name: photo.file_name().into(), path: None, bytes }, port, 1).await?
             }
             InputSource::Sample(Sample::Pattern(pattern)) => {
                 let mut known = Vec::new();
@@ -161,9 +163,12 @@ impl InputCache {
 }
 
 /// `count` is the number of such files that the input takes.
-fn read(platform: &dyn Platform, file: &File, port: &Port, count: usize) -> Result<Decoded, Diagnostic> {
-    if !platform.is_desktop() {
-        buffers::check_image(file, port, count)?;
+async fn read(platform: &dyn Platform, file: &File, port: &Port, count: usize) -> Result<Decoded, Error> {
+    // There a job has a thread of its own.
+    if platform.is_desktop() {
+        return Ok(files::read(&file.bytes, port, &file.name, None)?);
     }
-    files::read(&file.bytes, port, &file.name, None)
+    buffers::check_image(file, port, count)?;
+    let bytes = file.bytes.to_vec().into();
+    worker::ask(platform, Decode { name: file.name.clone(), input: port.clone(), bytes }).await
 }

@@ -10,6 +10,7 @@ use crate::context::{AppHandle, PanelContext};
 use crate::engine::{Picture, Plane, inherited, readback, stride};
 use crate::model::{Command, Notice};
 use crate::widgets;
+use crate::worker::Encode;
 
 pub const SAVED_FORMATS: [(FileFormat, &str); 7] = [
     (FileFormat::Array(Format::Png), "Save as PNG"),
@@ -94,7 +95,9 @@ impl Save {
                 let array = table.to_array().ok_or_else(|| Diagnostic::argument(None, "its columns differ in type"))?;
                 (table.name.clone(), (files::encode(&array, &picture.run.pipeline.outputs()[0], format)?, None))
             }
-            (FileFormat::Array(format), None) => (picture.name.clone(), encode(picture, &self.view, format).await?),
+            (FileFormat::Array(format), None) => {
+                (picture.name.clone(), encode(app, picture, &self.view, format).await?)
+            }
             (FileFormat::Table(format), _) => {
                 let table = table_of(picture).await?;
                 (table.name.clone(), (format.encode(&[table])?, None))
@@ -118,7 +121,12 @@ async fn table_of(Picture { name, run, plane, func, output, .. }: &Picture) -> R
 }
 
 /// The file, and a notice if it differs from the command line's or from the screen.
-async fn encode(picture: &Picture, view: &View, format: Format) -> Result<(Vec<u8>, Option<Notice>), Error> {
+async fn encode(
+    app: &AppHandle,
+    picture: &Picture,
+    view: &View,
+    format: Format,
+) -> Result<(Vec<u8>, Option<Notice>), Error> {
     let (plane, options) = (&picture.plane, WriteOptions::default());
     let values = readback::read(&picture.run.device, &plane.buffer).await?;
     let (inputs, outputs) = (&picture.run.files, picture.run.pipeline.outputs());
@@ -133,7 +141,8 @@ async fn encode(picture: &Picture, view: &View, format: Format) -> Result<(Vec<u
                 let text = "The values were saved as `tintype run` would, and not stretched as on the screen. For \
                             that, choose Fit to the data first.";
                 let notice = (format != Format::Npy && plane.is_stretched()).then(|| Notice::done(text));
-                return Ok((files::write(&values, port, format, &metadata, &options)?, notice));
+                let bytes = app.ask(Encode { output: port.clone(), format, metadata, values }).await?;
+                return Ok((bytes.into_vec(), notice));
             }
             Err(refusal) => {
                 let text = format!("The slice in view was saved {as_shown}, since `tintype run` {}.", refusal.message);
@@ -142,9 +151,10 @@ async fn encode(picture: &Picture, view: &View, format: Format) -> Result<(Vec<u
         }
     }
     let seen = plane.axes.plane.filter(|_| format != Format::Npy).map(|axes| as_seen(plane, axes, &values, view));
-    let array = seen.as_ref().unwrap_or(&values);
+    let is_seen = seen.is_some();
+    let array = seen.map_or(values, Arc::new);
     let mut extents = vec![Extent::Computed; array.extents().len()];
-    if seen.is_some() {
+    if is_seen {
         extents[2] = Extent::Number(array.extents()[2]);
     }
     let port = Port { name: picture.name.clone(), ty: array.ty(), extents, ..outputs[0].clone() };
@@ -153,8 +163,9 @@ async fn encode(picture: &Picture, view: &View, format: Format) -> Result<(Vec<u
         (Some(_), _) => &inputs[..],
         (None, own) => own.map_or(&[][..], std::slice::from_ref),
     };
-    let bytes = files::write(array, &port, format, &inherited(inputs, &port, array.extents(), format), &options)?;
-    Ok((bytes, seen.is_some().then_some(notice)))
+    let metadata = inherited(inputs, &port, array.extents(), format);
+    let bytes = app.ask(Encode { output: port, format, metadata, values: array }).await?;
+    Ok((bytes.into_vec(), is_seen.then_some(notice)))
 }
 
 /// The slice as it is displayed, with the bit depth that `tintype run` gives to the type.

@@ -1,4 +1,4 @@
-//! All the work whose length depends on the text: parsing, planning, explaining, and running on the CPU.
+//! All the work whose length depends on the text: parsing, planning and explaining. Also files, and runs on the CPU.
 //!
 //! A job [asks](ask) a [`Question`], the [`Platform`] carries it as bytes to a web worker or a thread, and [`serve`]
 //! answers it there. A question holds all that its answer depends on, so any worker can take any, and one can be stopped
@@ -9,6 +9,7 @@ mod constants;
 mod cpu;
 mod estimate;
 mod explain;
+mod files;
 mod memo;
 mod plan;
 mod regions;
@@ -20,6 +21,7 @@ mod timing;
 
 use std::time::Duration;
 
+use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tintype_runtime::{Diagnostic, DiagnosticKind, Error};
@@ -29,6 +31,7 @@ pub use bands::Band;
 pub use constants::Constants;
 pub use cpu::{Evaluate, Evaluation, Input};
 pub use explain::{CountWork, Emit, FindFootprint, Graph, ListCode, Loops, Summarize, Summary};
+pub use files::{Decode, Encode};
 pub use plan::{Delivery, MakePlan, PlanAnswer, PlanKind};
 pub use regions::FindReads;
 pub use sources::Sources;
@@ -96,6 +99,8 @@ questions!(
     Complete,
     Describe,
     FindDefinition,
+    Decode,
+    Encode,
     MakePlan,
     Evaluate,
     Measure,
@@ -123,7 +128,8 @@ pub async fn ask_with<Q: Question>(
     worker: Option<usize>,
     on_report: Option<OnReport>,
 ) -> Result<Q::Answer, Error> {
-    let asking = platform.ask(Message { bytes: encode(&(Q::NAME, question)), worker, on_report });
+    let bytes = encode(&(Q::NAME, question));
+    let asking = platform.ask(Message { bytes, worker, on_report });
     let answer = asking.await.map_err(|cause| {
         Diagnostic::new(DiagnosticKind::Unavailable, None, cause).hint("the next edit starts it again")
     })?;
@@ -132,7 +138,32 @@ pub async fn ask_with<Q: Question>(
 
 /// A format that doesn't describe itself, whose decoders are a fraction of the size in the download.
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, Vec::new()).expect("questions and answers are plain data")
+    postcard::serialize_with_flavor(value, Bytes(Vec::new())).expect("questions and answers are plain data")
+}
+
+/// A `Vec` would double after a large array, and a browser has no room for that.
+struct Bytes(Vec<u8>);
+
+impl Flavor for Bytes {
+    type Output = Vec<u8>;
+
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        const SLACK: usize = 1 << 20;
+        if bytes.len() > SLACK {
+            self.0.reserve_exact(bytes.len() + SLACK);
+        }
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<Vec<u8>> {
+        Ok(self.0)
+    }
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {

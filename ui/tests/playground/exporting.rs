@@ -95,3 +95,26 @@ fn nothing_is_called_copied_unless_the_clipboard_took_it() {
         assert_eq!(app.shows("report was copied"), !refuses);
     }
 }
+
+#[test]
+fn a_browser_s_workers_keep_a_file_s_tags_and_transparency() {
+    // One entry: the camera's maker.
+    let exif = b"II*\0\x08\0\0\0\x01\0\x0f\x01\x02\0\x04\0\0\0Tin\0\0\0\0\0";
+    let (mut bytes, mut info) = (Vec::new(), png::Info::with_size(2, 1));
+    (info.color_type, info.exif_metadata) = (png::ColorType::Rgba, Some(exif[..].into()));
+    let mut writer = png::Encoder::with_info(&mut bytes, info).unwrap().write_header().unwrap();
+    writer.write_image_data(&[10, 20, 30, 40, 50, 60, 70, 255]).unwrap();
+    writer.finish().unwrap();
+
+    let mut app = App::open("input img: u8[W, H, 3]\nf(x, y, c) = 255 - img(x, y, c)\noutput f[W, H, 3]");
+    app.world.get().is_browser = true;
+    app.send(Command::Receive(File { name: "own.png".into(), path: None, bytes: bytes.into() }.into()));
+    let (_, saved) = save(&mut app, "Save as PNG").unwrap();
+    assert!(saved.windows(4).any(|bytes| bytes == b"Tin\0"));
+    assert_eq!(
+        image::load_from_memory(&saved).unwrap().into_rgba8().as_raw(),
+        &[245, 235, 225, 40, 205, 195, 185, 255]
+    );
+    let questions = app.world.get().questions.concat();
+    assert!(questions.contains("Decode") && questions.contains("Encode"));
+}

@@ -1,5 +1,6 @@
 //! A matte: the alpha of a file whose input has no channel for it.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::Type;
 use tintype_ir::array::Array;
 
@@ -8,7 +9,7 @@ use super::samples::{Channel, ChannelMut, Encoding, zeroed};
 use super::shape::{Arrangement, Shape};
 use crate::error::FileError;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Matte {
     /// The shape of the input's array.
     pub shape: Shape,

@@ -1,5 +1,7 @@
 //! A page: one image, as a codec takes or returns it.
 
+use serde::{Deserialize, Serialize};
+
 use super::samples::{Channel, ChannelMut, Encoding, zeroed};
 use crate::error::FileError;
 use crate::tags::{CmykConverter, Colour, Tags};
@@ -8,7 +10,7 @@ use crate::tags::{CmykConverter, Colour, Tags};
 pub const MAX_DECODED_BYTES: usize = 1 << 30;
 
 /// What the channel after the colours is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Alpha {
     /// There is none, or it isn't alpha.
     None,

@@ -1,12 +1,13 @@
 //! Samples as files and arrays store them, and the conversion between any two kinds.
 
 use half::f16;
+use serde::{Deserialize, Serialize};
 use tintype_ir::Type;
 use tintype_ir::array::Array;
 
 use crate::error::FileError;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SampleFormat {
     Unsigned,
     Signed,
@@ -14,7 +15,7 @@ pub enum SampleFormat {
 }
 
 /// How a sample is stored, in little-endian bytes, and which numbers are black and white.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoding {
     pub class: SampleFormat,
     pub bytes: usize,

@@ -1,5 +1,6 @@
 //! How an image's pixels, channels and pages are laid out in an array.
 
+use serde::{Deserialize, Serialize};
 use tintype_ir::array::Array;
 use tintype_ir::diagnostic::Span;
 use tintype_ir::{Extent, Port, Type};
@@ -12,7 +13,7 @@ pub const SHAPES: &str = "an image is [W, H], [W, H, C] with up to 4 channels, o
                           C; a grey stack is [W, H, Z], and a colour one has its pages in a fourth dimension";
 
 /// The roles of a declaration's dimensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Arrangement {
     /// `[W, H]`
     Grey,
@@ -49,7 +50,7 @@ pub fn is_one_image(port: &Port) -> bool {
     arrangement.is_some_and(|arrangement| arrangement != Arrangement::Planar || !has_many_planes)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub arrangement: Arrangement,
     pub size: [usize; 2],

@@ -6,6 +6,7 @@ use moxcms::{
     Chromaticity, CicpProfile, CmsError, ColorPrimaries, ColorProfile, DataColorSpace, Layout, LocalizableString,
     MatrixCoefficients, ParsingOptions, ProfileText, TransferCharacteristics, TransformF32Executor, TransformOptions,
 };
+use serde::{Deserialize, Serialize};
 
 /// An ICC profile's header has its date, colour model and signature here.
 const DATE: std::ops::Range<usize> = 24..36;
@@ -33,7 +34,7 @@ impl Profile {
 }
 
 /// An image's colour tags, in PNG's order of precedence.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Colour {
     /// As in PNG's cICP: primaries, transfer function, matrix and range.
     pub code_points: Option<[u8; 4]>,

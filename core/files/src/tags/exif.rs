@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use serde::{Deserialize, Serialize};
 use tiff::TiffResult;
 use tiff::tags::{Tag, Type};
 
@@ -16,7 +17,7 @@ const PIXEL_DIMENSIONS: [Tag; 2] = [Tag::Unknown(40962), Tag::Unknown(40963)];
 const INTEROP_DIRECTORY: Tag = Tag::Unknown(40965);
 
 /// The first directory and those under it. The second, which is the thumbnail, is never read.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Exif {
     primary: Directory,
     photo: Directory,

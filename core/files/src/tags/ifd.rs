@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Cursor};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tiff::decoder::Decoder;
 use tiff::encoder::{DirectoryEncoder, TiffEncoder, TiffKindStandard};
 use tiff::tags::{ByteOrder, IfdPointer, Tag, Type, ValueBuffer};
@@ -13,13 +14,22 @@ pub type Encoder<'a> = TiffEncoder<Cursor<&'a mut Vec<u8>>>;
 pub type OpenDirectory<'a, 'b> = DirectoryEncoder<'a, Cursor<&'b mut Vec<u8>>, TiffKindStandard>;
 
 /// A tag's values, in the host's byte order.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
+    #[serde(serialize_with = "write_type", deserialize_with = "read_type")]
     pub ty: Type,
     pub bytes: Vec<u8>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+fn write_type<S: Serializer>(ty: &Type, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u16(ty.to_u16())
+}
+
+fn read_type<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
+    Type::from_u16(u16::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("no TIFF field has that type"))
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Directory(pub BTreeMap<u16, Field>);
 
 impl Directory {

@@ -8,11 +8,13 @@ mod xmp;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use colour::{CmykConverter, Colour, Profile};
 pub use display::DisplayTransform;
 pub use exif::Exif;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tags {
     pub colour: Colour,
     pub exif: Option<Arc<Exif>>,
@@ -21,14 +23,14 @@ pub struct Tags {
 }
 
 /// Pixels to a unit, across and down.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resolution {
     pub density: [f64; 2],
     pub unit: Unit,
 }
 
 /// The discriminants are TIFF's codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unit {
     /// Only the pixels' aspect ratio is known.
     None = 1,

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Diagnostic;
 
 pub(super) const SAMPLES: usize = 7;
@@ -13,7 +15,7 @@ const MAX_RUNS: usize = 50_000;
 const MAX_WARM_UP_BATCHES: usize = 100;
 
 /// Times of one run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Timing {
     /// The median of `batches`.
     pub median: Duration,

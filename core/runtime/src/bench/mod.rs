@@ -13,6 +13,7 @@ mod kernels;
 use std::borrow::Cow;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tintype_compiler::capacity::Fit;
 use tintype_cpu::reference;
 use tintype_device::timing::time_dispatches;
@@ -57,7 +58,7 @@ pub struct Report {
     pub trace: Trace,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KernelTime {
     pub name: String,
     /// Its time in a run: by timestamps, or where those are coarse or absent, by repeating it.

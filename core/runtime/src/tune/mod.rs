@@ -13,6 +13,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use tintype_compiler::auto::{Change, Variant, Variants};
 use tintype_device::sync::compile_in_parallel;
 
@@ -38,7 +39,7 @@ const RETIME_RATIO: f64 = 1.08;
 const MIN_KERNEL_SHARE: f64 = 0.02;
 
 /// How far a search has come. The times are those of one run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Progress {
     pub elapsed: Duration,

@@ -44,6 +44,12 @@ impl fmt::Debug for Stop<'_> {
     }
 }
 
+impl Stop<'_> {
+    fn check(stop: Option<Self>) -> Result<(), Diagnostic> {
+        if stop.is_some_and(|stop| stop.0()) { Err(tintype_device::stopped()) } else { Ok(()) }
+    }
+}
+
 impl<'a> Call<'a> {
     pub fn new() -> Self {
         Self::default()
@@ -128,7 +134,7 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn check_stopped(&self) -> Result<(), Diagnostic> {
-        if self.stop.is_some_and(|stop| stop.0()) { Err(tintype_device::stopped()) } else { Ok(()) }
+        Stop::check(self.stop)
     }
 
     /// For a run on the CPU, with no progress handler.
@@ -141,10 +147,11 @@ impl<'a> Call<'a> {
         &'b self,
         warnings: &'b [Diagnostic],
     ) -> Option<impl Fn(f64, f64) -> Result<(), Diagnostic> + Sync + 'b> {
-        let (call, reporter): (&'b Call<'b>, _) = (self, self.progress_reporter(warnings));
+        // In a browser the call itself isn't `Sync`.
+        let (stop, reporter): (Option<Stop<'b>>, _) = (self.stop, self.progress_reporter(warnings));
         (reporter.is_some() || self.stop.is_some()).then_some(move |done, total| {
             reporter.iter().for_each(|report| report(done, total));
-            call.check_stopped()
+            Stop::check(stop)
         })
     }
 

@@ -15,6 +15,7 @@ mod setup;
 mod shell;
 mod site;
 mod snip;
+mod streams;
 mod toolchain;
 mod wasm;
 mod wheel;

@@ -1,14 +1,15 @@
 //! Building the npm package.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use lzma_rust2::{LzmaOptions, LzmaWriter};
 use wasm_encoder::{CustomSection, Section};
-use wasmparser::{Parser, Payload};
 
 use crate::shell::{self, Run, command, root};
-use crate::{setup, wasm};
+use crate::{setup, streams, wasm};
 
 /// What the package ships besides `web/package/js/`.
 const OTHER_FILES: [(&str, &str); 6] = [
@@ -44,20 +45,19 @@ pub fn build() -> Result<PathBuf> {
     Ok(tarball)
 }
 
-/// Makes the compiler's file a module that decompresses the compiler. `web/compress` has the reason.
+/// Makes the compiler's file a module that decompresses the compiler. `web/unpack` has the reason.
 fn compress_compiler(folder: &Path) -> Result<()> {
     let (path, unpacker) = (folder.join("compiler_bg.wasm"), shell::target("npm/unpack"));
-    let compiler = fs::read(&path)?;
-    let code_end = Parser::new(0).parse_all(&compiler).find_map(|payload| match payload {
-        Ok(Payload::CodeSectionStart { range, .. }) => Some(range.end),
-        _ => None,
-    });
-    let packed = tintype_compress::compress(&compiler, code_end.context("the compiler has no code")?);
+    let compiler = streams::split(&fs::read(&path)?)?;
+    // WebAssembly's instructions aren't aligned, so the position says nothing of a byte.
+    let options = LzmaOptions { dict_size: compiler.len() as u32, lc: 4, pb: 0, ..LzmaOptions::with_preset(9) };
+    let mut writer = LzmaWriter::new_use_header(Vec::new(), &options, Some(compiler.len() as u64))?;
+    writer.write_all(&compiler)?;
 
     wasm::bind(wasm::Module::Unpacker, &unpacker)?;
     fs::copy(unpacker.join("unpack.js"), folder.join("unpack.js"))?;
     let mut module = fs::read(unpacker.join("unpack_bg.wasm"))?;
-    CustomSection { name: "compiler".into(), data: packed.into() }.append_to(&mut module);
+    CustomSection { name: "compiler".into(), data: writer.finish()?.into() }.append_to(&mut module);
     Ok(fs::write(path, module)?)
 }
 

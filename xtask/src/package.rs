@@ -50,7 +50,8 @@ fn compress_compiler(folder: &Path) -> Result<()> {
     let (path, unpacker) = (folder.join("compiler_bg.wasm"), shell::target("npm/unpack"));
     let compiler = streams::split(&fs::read(&path)?)?;
     // WebAssembly's instructions aren't aligned, so the position says nothing of a byte.
-    let options = LzmaOptions { dict_size: compiler.len() as u32, lc: 4, pb: 0, ..LzmaOptions::with_preset(9) };
+    let options =
+        LzmaOptions { dict_size: compiler.len() as u32, lc: 3, pb: 0, nice_len: 273, ..LzmaOptions::with_preset(9) };
     let mut writer = LzmaWriter::new_use_header(Vec::new(), &options, Some(compiler.len() as u64))?;
     writer.write_all(&compiler)?;
 

@@ -1,4 +1,4 @@
-//! Sorts a module's operands by kind into streams of their own, which compress a fifteenth better than their mixture.
+//! Sorts a module's operands by kind into streams of their own, which compress a twelfth better than their mixture.
 //!
 //! `web/unpack` joins them again, and describes the format. Any bytes come back the same, so nothing here has to parse.
 
@@ -6,22 +6,26 @@ use anyhow::{Context, Result};
 use wasmparser::{Parser, Payload};
 
 const OPCODES: u8 = 0;
-const FUNCTIONS: u8 = 1;
-const LOCALS: u8 = 2;
-const CONSTANTS: u8 = 3;
-const OFFSETS: u8 = 4;
-const STREAMS: usize = 5;
+const LABELS: u8 = 1;
+const LOCALS_READ: u8 = 2;
+const LOCALS_WRITTEN: u8 = 3;
+const CONSTANTS: u8 = 4;
+const LOAD_OFFSETS: u8 = 5;
+const STORE_OFFSETS: u8 = 6;
+const STREAMS: usize = 7;
 const NONE: u8 = u8::MAX;
 
 /// The stream for each of an instruction's LEB128 operands.
 fn routes(opcode: u8) -> [u8; 2] {
     match opcode {
-        // Branches and globals.
-        0x0c | 0x0d | 0x23 | 0x24 => [OPCODES, NONE],
-        0x10 => [FUNCTIONS, NONE],
-        0x20..=0x22 => [LOCALS, NONE],
-        // Loads and stores, whose alignment follows from the opcode.
-        0x28..=0x3e => [OPCODES, OFFSETS],
+        0x0c | 0x0d => [LABELS, NONE],
+        // Calls and globals, which the opcodes around them predict.
+        0x10 | 0x23 | 0x24 => [OPCODES, NONE],
+        0x20 => [LOCALS_READ, NONE],
+        0x21 | 0x22 => [LOCALS_WRITTEN, NONE],
+        // The alignment of a load or a store follows from the opcode.
+        0x28..=0x35 => [OPCODES, LOAD_OFFSETS],
+        0x36..=0x3e => [OPCODES, STORE_OFFSETS],
         0x41 | 0x42 => [CONSTANTS, NONE],
         _ => [NONE; 2],
     }

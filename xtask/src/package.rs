@@ -48,7 +48,7 @@ pub fn build() -> Result<PathBuf> {
 /// Makes the compiler's file a module that decompresses the compiler. `web/unpack` has the reason.
 fn compress_compiler(folder: &Path) -> Result<()> {
     let (path, unpacker) = (folder.join("compiler_bg.wasm"), shell::target("npm/unpack"));
-    let compiler = streams::split(&fs::read(&path)?)?;
+    let compiler = streams::split(&without_comments(fs::read(&path)?)?)?;
     // WebAssembly's instructions aren't aligned, so the position says nothing of a byte.
     let options =
         LzmaOptions { dict_size: compiler.len() as u32, lc: 3, pb: 0, nice_len: 273, ..LzmaOptions::with_preset(9) };
@@ -60,6 +60,17 @@ fn compress_compiler(folder: &Path) -> Result<()> {
     let mut module = fs::read(unpacker.join("unpack_bg.wasm"))?;
     CustomSection { name: "compiler".into(), data: writer.finish()?.into() }.append_to(&mut module);
     Ok(fs::write(path, module)?)
+}
+
+/// Blanks the standard modules' lines of comment, which only an editor shows. Every offset in them stays as it is.
+fn without_comments(mut wasm: Vec<u8>) -> Result<Vec<u8>> {
+    for entry in fs::read_dir(root().join("core/syntax/std"))? {
+        let text = fs::read(entry?.path())?;
+        let Some(start) = wasm.windows(text.len()).rposition(|bytes| bytes == text) else { continue };
+        let lines = wasm[start..][..text.len()].split_mut(|&byte| byte == b'\n');
+        lines.filter(|line| line.trim_ascii_start().starts_with(b"#")).for_each(|line| line.fill(b' '));
+    }
+    Ok(wasm)
 }
 
 /// Makes `project` a new project that has installed the tarball, as a user's would.

@@ -108,7 +108,9 @@ impl CpuRunner {
     /// Makes its latest plan one that serves `binding`, and gives the warnings.
     pub(super) fn prepare(&mut self, binding: &Binding) -> Result<Vec<Diagnostic>, Diagnostic> {
         let (binding, has_capacity) = (binding.without_buffers(), binding.capacity().iter().any(Option::is_some));
-        if self.find_exact(&binding).is_none() && (has_capacity || is_cheap_to_copy(&binding)) {
+        // In wasm every size gets exact kernels, which keeps capacities out of the npm package.
+        let may_pad = !cfg!(target_family = "wasm") && self.find_exact(&binding).is_none();
+        if may_pad && (has_capacity || is_cheap_to_copy(&binding)) {
             match self.prepare_capacity(&binding) {
                 Ok(true) => return Ok(vec![]),
                 Ok(false) => {}

@@ -109,7 +109,9 @@ fn a_browser_s_workers_keep_a_file_s_tags_and_transparency() {
     let mut app = App::open("input img: u8[W, H, 3]\nf(x, y, c) = 255 - img(x, y, c)\noutput f[W, H, 3]");
     app.world.get().is_browser = true;
     app.send(Command::Receive(File { name: "own.png".into(), path: None, bytes: bytes.into() }.into()));
-    let (_, saved) = save(&mut app, "Save as PNG").unwrap();
+    let saved = save(&mut app, "Save as PNG");
+    crate::save_screenshot("saved-in-a-browser", || app.screenshot());
+    let (_, saved) = saved.unwrap();
     assert!(saved.windows(4).any(|bytes| bytes == b"Tin\0"));
     assert_eq!(
         image::load_from_memory(&saved).unwrap().into_rgba8().as_raw(),

@@ -31,6 +31,7 @@ fn on_cpu(source: &str, workers: usize) -> App {
 /// The workers that were asked for a run or a band since the last call.
 fn evaluations(app: &App) -> Vec<Option<usize>> {
     let mut workers = std::mem::take(&mut app.world.get().evaluated_by);
+    workers.sort();
     workers.dedup();
     workers
 }

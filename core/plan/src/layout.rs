@@ -13,7 +13,7 @@ const MAX_SHORT_EXTENT: u64 = 8;
 pub struct Layout {
     ty: Type,
     extents: Vec<u64>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     is_dense: bool,
 }
 

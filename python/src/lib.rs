@@ -9,6 +9,7 @@
 //! | `dlpack`, `cuda` | Runs on other libraries' CUDA arrays |
 //! | `derive`, `describe` | A pipeline's derivatives; its interface and its graph as plain data |
 //! | `pipeline` | The class that joins these |
+//! | `split` | A run as pieces, for Dask |
 
 mod arguments;
 #[cfg(cuda)]
@@ -23,6 +24,7 @@ mod link;
 mod pipeline;
 mod process;
 mod source;
+mod split;
 
 use pyo3::prelude::*;
 
@@ -31,6 +33,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("HOMEPAGE", env!("CARGO_PKG_HOMEPAGE"))?;
     module.add_class::<pipeline::Pipeline>()?;
+    module.add_class::<split::Split>()?;
+    module.add_function(wrap_pyfunction!(split::default_of, module)?)?;
     module.add_function(wrap_pyfunction!(source::decode, module)?)?;
     module.add_function(wrap_pyfunction!(source::read_imports, module)?)?;
     module.add_function(wrap_pyfunction!(link::looks_like_link, module)?)?;

@@ -110,8 +110,8 @@ class Pipeline:
             out: An array to write the output into, or for several a tuple or a dict. It may overlap an input.
 
         Returns:
-            The output, or a named tuple of several. They are NumPy's, PyTorch's, CuPy's or JAX's arrays, as the inputs
-            are, and on the same device. A table is a named tuple of its columns, cut to its count of rows.
+            The output, or a named tuple of several. They are NumPy's, PyTorch's, CuPy's, JAX's or Dask's arrays, as
+            the inputs are, and on the same device. A table is a named tuple of its columns, cut to its rows.
 
         Raises:
             ArgumentError: A name, a dtype, a shape or a value is wrong.
@@ -201,7 +201,16 @@ class Pipeline:
 
     def _call(self, inputs: tuple[Any, ...], named: Mapping[str, Any], out: Any) -> Any:
         outs = None if out is None else self._results.flatten(out)
-        return self._results.group(run(self, self._sort(inputs, named), outs))
+        values = self._sort(inputs, named)
+        if "dask.array" in sys.modules and any(map(is_lazy, values)):
+            if outs:
+                raise error(
+                    "argument", "Dask's arrays are lazy, so they can't go into `out=`", "use `dask.array.store`"
+                )
+            from .dask._apply import apply_to_values
+
+            return self._results.group(apply_to_values(self, values), trim=False)
+        return self._results.group(run(self, values, outs))
 
     def _run(self, values: list[Any], outs: list[Any] | None, like: Any = None) -> list[Any]:
         return run(self, values, outs, like)
@@ -235,6 +244,11 @@ class Pipeline:
         else:
             hint = f"it takes {', '.join(f'`{each}`' for each in known) or 'none'}"
         return error("argument", f"the pipeline has no input or param called `{name}`", hint)
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask array, or wraps one as xarray's do."""
+    return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
 
 
 def ports(declared: list[_native.PortFields]) -> tuple[Port, ...]:

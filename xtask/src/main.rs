@@ -114,6 +114,11 @@ impl Task {
 }
 
 fn bench(arguments: &[String]) -> Result<()> {
+    if let Some((task, options)) = arguments.split_first()
+        && task == "dask"
+    {
+        return wheel::run_script_in(&setup::python_with_dask()?, "tests/bench/chunked.py", options);
+    }
     let is_for_cpu = arguments.first().is_some_and(|task| task == "cpu");
     let needs_no_build = |word: &String| ["-h", "--help", "report"].contains(&&**word) || word.starts_with("--tintype");
     if !arguments.iter().any(needs_no_build) {

@@ -103,6 +103,11 @@ pub fn scipy() -> Result<()> {
     })
 }
 
+/// An interpreter for the benchmark over Dask.
+pub fn python_with_dask() -> Result<PathBuf> {
+    Ok(virtual_environment("dask-venv", "tests/bench/chunked-requirements.txt")?.join("python"))
+}
+
 /// The folder of programs of `target/NAME`, which holds the packages of `list`.
 fn virtual_environment(name: &str, list: &str) -> Result<PathBuf> {
     let venv = shell::target(name);

@@ -74,8 +74,11 @@ pub fn test_on_cuda() -> Result<()> {
 
 /// Runs a script with the release wheel, in the user's own Python.
 pub fn run_script(script: &str, arguments: &[String]) -> Result<()> {
-    let python = users_python();
-    let installed = Installed::new(Path::new(&python), &build()?)?;
+    run_script_in(Path::new(&users_python()), script, arguments)
+}
+
+pub fn run_script_in(python: &Path, script: &str, arguments: &[String]) -> Result<()> {
+    let installed = Installed::new(python, &build()?)?;
     command(python, script).args(arguments).env("PYTHONPATH", &installed.0).run()
 }
 

@@ -226,12 +226,15 @@ fn element(name: &str, picture: &Picture, channel: usize) -> String {
     format!("{name}({})", picture.arrange(["x", "y"], &channel.to_string()).join(", "))
 }
 
-/// Maps `zero` to 0 and `one` to 1.
+/// Maps `zero` to 0 and `one` to 1. The factor is rounded up, so that white reaches 1 and a cast doesn't truncate it.
 fn normalise(value: &str, [zero, one]: [f64; 2]) -> String {
-    if [zero, one] == [0.0, 1.0] { value.into() } else { format!("(({value} - {zero:?}) / {:?})", one - zero) }
+    let exact = 1.0 / (one - zero);
+    let factor = if f64::from(exact as f32) < exact { (exact as f32).next_up() } else { exact as f32 };
+    if [zero, one] == [0.0, 1.0] { value.into() } else { format!("(({value} - {zero:?}) * {:?})", f64::from(factor)) }
 }
 
+/// In this form a grey keeps its value exactly.
 fn luma(matrix: Matrix, colours: &[String]) -> String {
-    let terms = matrix.weights().into_iter().zip(colours).map(|(weight, colour)| format!("{weight:?} * {colour}"));
-    terms.collect::<Vec<_>>().join(" + ")
+    let ([by_red, _, by_blue], [red, green, blue]) = (matrix.weights(), [0, 1, 2].map(|index| &colours[index]));
+    format!("{green} + {by_red:?} * ({red} - {green}) + {by_blue:?} * ({blue} - {green})")
 }

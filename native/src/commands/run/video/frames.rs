@@ -65,13 +65,12 @@ fn submit_all<'scope>(
     _ = first_turn.send(());
     for frame in 0..limit.unwrap_or(u64::MAX) {
         let Some(data) = next_frames(chain, frame).map_err(Stop::Input)? else { break };
-        // The oldest frame's buffers are this one's.
-        while let Some(thread) = writing
-            .pop_front_if(|thread| thread.is_finished())
-            .or_else(|| (writing.len() >= in_flight).then(|| writing.pop_front())?)
-        {
-            if !join(thread)? {
-                return Ok(());
+        // With the most in flight, the oldest frame has the buffers that this one needs.
+        let must_wait = writing.len() >= in_flight;
+        if let Some(thread) = writing.pop_front_if(|thread| must_wait || thread.is_finished()) {
+            let goes_on = join(thread)?;
+            if !goes_on {
+                break;
             }
         }
         if let Some((monitor, total)) = &monitor {

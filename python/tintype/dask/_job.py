@@ -13,7 +13,7 @@ from .._pipeline import Pipeline, Recipe
 from ._blocks import Block, Blocks, Box
 
 # A compiled part keeps its scratch memory. So only the latest are kept, for about this many points in all.
-KEPT_POINTS = 1 << 25
+KEPT_POINTS = 1 << 26
 MIN_KEPT_PARTS, MAX_KEPT_PARTS = 3, 64
 
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]

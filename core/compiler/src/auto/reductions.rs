@@ -94,7 +94,7 @@ pub fn short_streams(schedule: &Schedule, pinned: &FxHashSet<FuncId>) -> Vec<(Fu
 }
 
 /// No two steps or points share a call that varies with the point and has a `for` name as a whole argument.
-fn is_unshared_call(schedule: &Schedule, func: FuncId, loops: &[ForLoop], node: ExprId) -> bool {
+pub fn is_unshared_call(schedule: &Schedule, func: FuncId, loops: &[ForLoop], node: ExprId) -> bool {
     let (exprs, vars) = (&schedule.pipeline.exprs, &schedule.func(func).vars);
     let is_loop_var = |&arg: &ExprId| loops.iter().any(|each| exprs[arg].kind == ExprKind::Var(each.var));
     let varies = |&arg: &ExprId| exprs[arg].free_vars.iter().any(|var| vars.contains(var));

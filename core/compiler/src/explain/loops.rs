@@ -101,7 +101,10 @@ fn print_tasks(printer: &mut NestPrinter, depth: usize, tasks: &[Task]) {
 
 pub fn loops_text(compiled: &Compiled) -> String {
     let nest = loops(compiled).into_iter().map(|line| format!("{line}\n"));
-    [split_summary(&compiled.plan), partition_summary(&compiled.plan)].into_iter().chain(nest).collect()
+    let on_a_cpu =
+        "# On a CPU, blocks are tasks for its cores, threads are SIMD lanes, and workgroup memory is in cache.\n";
+    let legend = if compiled.plan.target().is_cpu() { on_a_cpu.to_owned() } else { String::new() };
+    [legend, split_summary(&compiled.plan), partition_summary(&compiled.plan)].into_iter().chain(nest).collect()
 }
 
 /// Comment lines that list the boxes which a partitioned plan computes, in order. Empty for any other plan.

@@ -25,6 +25,8 @@ pub struct Read {
     /// The points in straight-line code, and how often inner loops run that.
     pub count: f32,
     pub times: f32,
+    /// It is made through a boundary condition.
+    pub is_clamped: bool,
     /// How often those points are used.
     uses: f32,
     /// The inner loop that it is in.
@@ -99,7 +101,7 @@ impl Body {
 
 impl Read {
     fn point(func: FuncId, dims: Vec<Span>) -> Self {
-        Self { func, dims, count: 1.0, times: 1.0, uses: 1.0, scope: 0, depth: 0 }
+        Self { func, dims, count: 1.0, times: 1.0, is_clamped: false, uses: 1.0, scope: 0, depth: 0 }
     }
 
     /// The spans of the variables in `mask`.
@@ -154,8 +156,18 @@ impl Expander<'_> {
             let in_arm =
                 |(dimension, values): (usize, Interval)| points.count * points.dims[dimension].share_in(values);
             let uses = points.distinct(used).min(access.arm.map_or(points.count, in_arm)) * access.taps;
+            let is_clamped = points.is_clamped || self.dag.node(points.func).clamps;
             let (times, depth) = (points.times * access.repeats, points.depth + stage.depth + 5);
-            self.add_read(Read { func: access.callee, dims, count: uses, times, uses, scope: points.scope, depth });
+            self.add_read(Read {
+                func: access.callee,
+                dims,
+                count: uses,
+                times,
+                is_clamped,
+                uses,
+                scope: points.scope,
+                depth,
+            });
         }
     }
 
@@ -171,6 +183,7 @@ impl Expander<'_> {
             read.dims.iter_mut().zip(&other.dims).for_each(|(own, other)| own.include(other));
             (read.count, read.uses, read.depth) =
                 (read.count + other.count, read.uses + other.uses, read.depth.max(other.depth));
+            read.is_clamped |= other.is_clamped;
             counted = other.count;
         }
         read.count = read.distinct(Mask::MAX);

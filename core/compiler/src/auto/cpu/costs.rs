@@ -12,8 +12,13 @@ const BLOCK_LANES: f32 = 64.0;
 /// The code size to which a reduction's steps are unrolled, and the most steps.
 const UNROLLED_SIZE: f32 = 48.0;
 const MAX_UNROLLED_STEPS: f32 = 8.0;
+/// For a block, in the microkernel.
+const MULTIPLY_ADD_CYCLES: f32 = 4.5;
 /// The microkernel takes some cycles to start, so it needs this many steps.
 const MIN_CONTRACTION_STEPS: f32 = 8.0;
+
+/// What is the same in every row is hoisted, and so done about once a task.
+const INVARIANT_SHARE: f32 = 0.1;
 
 /// In cycles of one core.
 #[derive(Clone, Copy)]
@@ -24,10 +29,14 @@ pub struct Weights {
     store: f32,
     strided: f32,
     gather: f32,
+    /// What a scattered store takes on top of that.
+    scatter: f32,
     atomic: f32,
     /// An operation that is the same in all lanes.
     scalar: f32,
     row: f32,
+    /// For each clamped load in a row.
+    clamp: f32,
     pub task: f32,
     pub kernel: f32,
     /// For each byte to or from main memory, with all cores at work, and for each from the last-level cache.
@@ -42,14 +51,16 @@ pub struct Weights {
 
 impl Weights {
     pub const TYPICAL: Self = Self {
-        operation: 5.0,
-        load: 2.0,
-        store: 10.0,
-        strided: 20.0,
-        gather: 80.0,
-        atomic: 300.0,
-        scalar: 6.0,
-        row: 30.0,
+        operation: 9.0,
+        load: 3.0,
+        store: 14.0,
+        strided: 35.0,
+        gather: 130.0,
+        scatter: 100.0,
+        atomic: 400.0,
+        scalar: 8.0,
+        row: 60.0,
+        clamp: 40.0,
         task: 300.0,
         kernel: 8000.0,
         memory_byte: 0.3,
@@ -96,7 +107,7 @@ impl Rate {
         for (variable, extent) in extents.enumerate() {
             let steps = loops.unrolled.get(variable).map_or(extent, |&size| (extent / size as f32).ceil());
             match loops.lane == Some(variable) {
-                true => blocks = 0.5 * (steps / BLOCK_LANES).ceil() + (steps / (2.0 * BLOCK_LANES)).ceil(),
+                true => blocks = 0.7 * (steps / BLOCK_LANES).ceil() + 0.6 * (steps / (2.0 * BLOCK_LANES)).ceil(),
                 false => rows *= steps,
             }
         }
@@ -170,7 +181,7 @@ impl Pricer<'_> {
         for &(varies, count) in &body.work {
             match lane.is_some_and(|lane| varies >> lane & 1 == 1) {
                 true => operations += count,
-                false => rate.row += count * weights.scalar,
+                false => rate.row += count * weights.scalar * if varies == 0 { INVARIANT_SHARE } else { 1.0 },
             }
         }
         rate.block += operations * weights.operation;
@@ -182,11 +193,16 @@ impl Pricer<'_> {
                     Pattern::Contiguous => contiguous,
                     Pattern::Strided => contiguous + weights.strided,
                     Pattern::Scattered => contiguous + weights.gather,
-                    Pattern::Columns => contiguous + 1.6 * weights.gather,
+                    Pattern::Columns => contiguous + 2.8 * weights.gather,
                 };
         };
         for read in &body.reads {
             let (callee, layout) = (self.dag.node(read.func), (self.layout_of)(read.func));
+            if read.times == 1.0 && read.dims.iter().all(Span::is_constant) {
+                rate.row += read.count * weights.scalar * INVARIANT_SHARE;
+                continue;
+            }
+            rate.row += if read.is_clamped { read.count * read.times * weights.clamp } else { 0.0 };
             let widening = if callee.is_narrow && layout == Layout::Buffer { weights.operation } else { 0.0 };
             add(
                 &mut rate,
@@ -199,28 +215,30 @@ impl Pricer<'_> {
         let words = points * node.profile.words;
         if self.form == Form::Registers && index > 0 {
             let is_plain = operations <= 2.0 * points && stage.count(false) >= MIN_CONTRACTION_STEPS;
-            if let Some(block) = self.microkernel(stage, body, lane).filter(|_| is_plain) {
+            if let Some(block) = self.microkernel(stage, body, lane, points).filter(|_| is_plain) {
                 loops.unrolled_steps = 1;
-                return Rate { row: 0.0, block: block + 0.8 * points * weights.operation };
+                return Rate { row: 0.0, block: block + points * MULTIPLY_ADD_CYCLES };
             }
             let steps = (UNROLLED_SIZE / body.size).clamp(1.0, MAX_UNROLLED_STEPS).floor();
             loops.unrolled_steps = steps as i64;
             rate.block += words * (weights.load + weights.store) / steps;
             rate.row -= weights.row * (1.0 - 1.0 / steps);
         } else if loops.is_atomic {
-            let is_shared = self.layout == Layout::Buffer;
-            rate.block += words * weights.atomic * if is_shared { 4.0 } else { 1.0 };
+            // A float sum is compensated, and other cores contend for a buffer.
+            let factors = [!node.has_exact_atomics, self.layout == Layout::Buffer].map(|it| if it { 3.5 } else { 1.0 });
+            rate.block += words * weights.atomic * factors[0] * factors[1];
         } else {
             let scale = lane.and_then(|lane| loops.unrolled.get(lane)).map_or(1.0, |&size| size as f32);
             let stored = pattern(node, self.layout, &stage.place, lane, scale);
-            add(&mut rate, stored, words, weights.store);
+            let is_scattered = matches!(stored, Pattern::Scattered | Pattern::Columns);
+            add(&mut rate, stored, words, weights.store + if is_scattered { weights.scatter } else { 0.0 });
             add(&mut rate, stored, if index > 0 { words } else { 0.0 }, weights.load);
         }
         rate
     }
 
     /// The cycles for a block's loads, if the stage multiplies a vector by a scalar, and both are just loaded.
-    fn microkernel(&self, stage: &Stage, body: &Body, lane: Option<usize>) -> Option<f32> {
+    fn microkernel(&self, stage: &Stage, body: &Body, lane: Option<usize>, points: f32) -> Option<f32> {
         let ([first, second], true) = (&body.reads[..], stage.is_contraction) else { return None };
         let (mut cycles, mut vectors) = (0.0, 0);
         for read in [first, second] {
@@ -234,7 +252,7 @@ impl Pricer<'_> {
                 (cycles + read.count * if is_vector { 4.0 } else { 0.1 }, vectors + u32::from(is_vector));
             if layout == Layout::Buffer {
                 // A narrow operand rules the microkernel out. Its cost is priced apart, so that staging either one gains.
-                cycles += if callee.is_narrow { 12.0 * read.count } else { 0.0 };
+                cycles += if callee.is_narrow { 20.0 * read.count + 12.0 * points } else { 0.0 };
                 // Steps down a buffer's columns meet in a few sets of the cache, so such an operand is packed.
                 let innermost_loop = self.dag.node(self.func).extents.len();
                 let is_column = callee.order.first().is_some_and(|&it| read.dims[it].slope(innermost_loop) == 0.0);

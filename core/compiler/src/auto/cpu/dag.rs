@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use tintype_ir::bounds::Regions;
-use tintype_ir::{BinaryOp, ExprKind, FuncId, Nesting, Type};
+use tintype_ir::{BinaryOp, ExprId, ExprKind, FuncId, Nesting, Type};
 use tintype_plan::{CpuProfile, Target};
 
 use super::choices::Location;
@@ -71,6 +71,8 @@ pub struct Node {
     pub is_all_pairs: bool,
     /// Loads from its buffer have to be widened.
     pub is_narrow: bool,
+    /// It is a boundary condition, which reads one Func at clamped coordinates.
+    pub clamps: bool,
     /// Atomics on its buffer commute exactly, so several threads may make them.
     pub has_exact_atomics: bool,
     /// How often its kernel would run.
@@ -253,6 +255,11 @@ fn describe(node: &mut Node, schedule: &Schedule, func: FuncId) {
     node.order.clone_from(&own.storage_order);
     node.free = (0..node.extents.len()).fold(0, |free, it| free | Mask::from(schedule.is_always_free(func, it)) << it);
     node.is_port = !definition.is_computed() || schedule.is_output(func);
+    let exprs = &schedule.pipeline.exprs;
+    let is_clamp = |&arg: &ExprId| matches!(exprs[arg].kind, ExprKind::Binary(BinaryOp::Min | BinaryOp::Max, ..));
+    let is_clamped_call =
+        |expr: ExprId| matches!(&exprs[expr].kind, ExprKind::Call { args, .. } if args.iter().any(is_clamp));
+    node.clamps = matches!(&definition.stages[..], [only] if node.profile.callees.len() == 1 && exprs.reachable(only.roots()).into_iter().any(is_clamped_call));
     node.is_narrow = definition.types.iter().any(|ty| ty.bytes() != 4);
     node.has_exact_atomics = definition.types.iter().all(|ty| matches!(ty, Type::I32 | Type::U32));
     node.stages = (0..definition.stages.len()).map(|stage| describe_stage(node, schedule, func, stage)).collect();

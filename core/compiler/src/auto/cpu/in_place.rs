@@ -43,8 +43,12 @@ impl Search<'_> {
                             .place
                             .get(node.order.first().copied().unwrap_or(0))
                             .is_some_and(|it| it.slope(variable) != 0.0);
-                    let enough = (all as f32 * tasks / (4 * dag.cpu().cores) as f32) as i64;
-                    part = if is_along_rows { part.max(enough).clamp(2 * WIDTHS[0], WIDTHS[1]) } else { WIDTHS[0] };
+                    let enough = (all as f32 * tasks / dag.cpu().cores as f32) as i64;
+                    part = if is_along_rows {
+                        part.max(enough).clamp(dag.cpu().row_lanes.into(), WIDTHS[1])
+                    } else {
+                        WIDTHS[0]
+                    };
                     part = even_part(all, part, WIDTHS[0]);
                     loops.width = if part < all && !may_divide(variable) { part } else { 0 };
                 }

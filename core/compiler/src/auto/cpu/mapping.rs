@@ -13,6 +13,7 @@ use crate::auto::choices::Sizes;
 const WHOLE_DIMENSIONS: [(i64, i64); 2] = [(4, 16), (16, 32)];
 /// A reduction's register tile along one dimension, best first.
 const REGISTER_ROWS: [i64; 7] = [8, 6, 10, 7, 5, 12, 4];
+const MAX_BLOCK: i64 = 8;
 /// Unrolling has to gain more than this, since it also costs registers and cache.
 const UNROLLING_PENALTY: f32 = 1.06;
 /// A longer row is cut into several.
@@ -96,6 +97,16 @@ fn register_tiles(node: &Node, rolled: &Unrolling) -> Vec<Sizes> {
             }
         }
     }
+    // The same goes for the points of a block, as in `x / 8`.
+    for dimension in dimensions().filter(|&dimension| node.extents[dimension] >= MIN_LANES) {
+        let is_block =
+            |&size: &i64| reads().flat_map(|read| &read.dims).any(|it| it.slope(dimension) == 1.0 / size as f32);
+        if let Some(size) = (3..=MAX_BLOCK).find(is_block) {
+            let mut tile = rolled.sizes.clone();
+            tile[dimension] = size;
+            offer(&tile);
+        }
+    }
     let is_separable = node.profile.stages[0].operations.iter().any(|operations| operations.rows > 2.0);
     if is_separable && dimensions().any(|dimension| dimension == 1) {
         let mut tile = rolled.sizes.clone();
@@ -162,7 +173,7 @@ impl Mapping {
             loops.lane.and_then(|lane| Some((lane, variable_extents(node, stage, tile).nth(lane)?)))
         {
             let lanes = extent as i64 / loops.unrolled.get(lane).unwrap_or(&1);
-            loops.width = if lanes > MAX_WIDTH + MAX_WIDTH / 8 { even_part(lanes, MAX_WIDTH / 2, 128) } else { 0 };
+            loops.width = if lanes > MAX_WIDTH + MAX_WIDTH / 8 { even_part(lanes, MAX_WIDTH, 128) } else { 0 };
         }
         loops
     }

@@ -63,6 +63,7 @@ impl SearchSpace {
         regions = run_pass(it, regions, |it, regions| scatters::gather(it, regions, &pinned, &few_lanes))?;
         regions = run_pass(it, regions, |it, _| reductions::lift_long(it, &pinned))?;
         if strategy == Strategy::Fused {
+            regions = run_pass(it, regions, |it, _| updates::lift_contractions(it, &pinned))?;
             regions = updates::share_recurrences(it, regions, &mut pinned, target)?;
         }
         regions = run_pass(it, regions, |it, regions| updates::factor(it, regions, &pinned, target))?;

@@ -1,7 +1,8 @@
 //! Greedy fusion: locates each Func in turn, consumers first, where the kernels that it affects cost least.
 //!
 //! Producers whose turn hasn't come count as stored, unless they were inlined eagerly. A tile that gains nothing by
-//! itself, such as a row's total, may let its producers fuse too, so the search then looks a few Funcs ahead.
+//! itself, such as a row's total, may let its producers fuse too, so the search then looks a few Funcs ahead. A second
+//! pass fuses further, with all producers in their places.
 
 use std::rc::Rc;
 
@@ -11,10 +12,11 @@ use super::choices::{Choices, Kernel, Location};
 use super::costs::Weights;
 use super::dag::{Dag, Options};
 use super::mapping::Unrolling;
+use crate::auto::choices::Sizes;
 use crate::auto::graph::Funcs;
 
 const LOOKAHEAD: usize = 3;
-const MAX_INLINED_STEPS: f32 = 8.0;
+const MAX_INLINED_STEPS: f32 = 4.0;
 /// A Func that more kernels read stays where it is.
 const MAX_KERNELS: usize = 12;
 /// After pricing this many kernels, the search no longer looks ahead.
@@ -28,10 +30,12 @@ pub struct Priced {
 pub struct Search<'a> {
     pub dag: &'a Dag,
     pub weights: Weights,
-    /// By Func, as are the two caches.
+    /// By Func, as are the next three.
     pub locations: Vec<Location>,
     unrollings: Vec<Option<Rc<[Unrolling]>>>,
     cycles: Vec<Option<f32>>,
+    /// The best tile that its kernel last had.
+    pub tiles: Vec<Option<Sizes>>,
     fuel: u32,
 }
 
@@ -43,6 +47,7 @@ impl<'a> Search<'a> {
             weights,
             unrollings: vec![None; locations.len()],
             cycles: vec![None; locations.len()],
+            tiles: vec![None; locations.len()],
             locations,
             fuel: FUEL,
         }
@@ -56,6 +61,9 @@ impl<'a> Search<'a> {
             } else if !dag.node(func).fits_a_buffer {
                 self.locations[func.index()] = Location::Inline;
             }
+        }
+        for &func in dag.order.iter().rev().filter(|&&func| dag.node(func).options == Options::Any && may_fuse) {
+            self.reconsider(func);
         }
         let mut roots = dag.order.clone();
         roots.retain(|&func| self.locations[func.index()] == Location::Root && dag.node(func).options != Options::None);
@@ -167,6 +175,16 @@ impl<'a> Search<'a> {
             }
         }
         self.relocate(func, location, &kernels);
+    }
+
+    /// Tries `func` elsewhere in the one kernel that reads it, now that its producers have their locations.
+    fn reconsider(&mut self, func: FuncId) {
+        let (kernels, before) = (self.kernels(func), self.locations[func.index()]);
+        if kernels.len() == 1 && before != Location::Inline && self.fuel > 0 {
+            let present = self.trial(func, before, &kernels);
+            let (cycles, location) = self.best_fusion(func, &kernels);
+            self.relocate(func, if cycles < present { location } else { before }, &kernels);
+        }
     }
 
     /// Whether fusing up to `depth` more producers of `func` into the kernel of `root` would make up for its `loss`.

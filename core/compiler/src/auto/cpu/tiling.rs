@@ -7,7 +7,7 @@ use tintype_ir::FuncId;
 
 use super::choices::{Form, Kernel, Level, Location, Member, WINDOW_ROWS};
 use super::costs::{Layout, Pricer, Weights, lane_dimension};
-use super::dag::{Dag, Node};
+use super::dag::{Dag, MIN_LANES, Node};
 use super::group::{Footprint, Group};
 use super::mapping::{Mapping, Unrolling, even_part, variable_extents};
 use super::search::{Priced, Search};
@@ -15,6 +15,8 @@ use crate::auto::choices::Sizes;
 
 /// Lanes are first chosen for a tile this long on every side.
 const NOMINAL_EXTENT: i64 = 512;
+/// The search for a tile starts from so many rows.
+const FIRST_ROWS: i64 = 16;
 /// Starting a row of a buffer costs as much as this many bytes of it, until the prefetcher has caught up.
 const ROW_START_BYTES: f32 = 256.0;
 /// A task of fewer cycles than this isn't worth dividing among cores.
@@ -44,7 +46,7 @@ pub fn with_idle_cores(dag: &Dag, total: f32, tasks: f32) -> f32 {
 }
 
 impl Search<'_> {
-    /// The kernel in which each task computes a tile of the root. Only a `thorough` search tries windows.
+    /// The kernel in which each task computes a tile of the root. A `thorough` search tries more tiles.
     pub fn fused_kernel(&mut self, mut group: Group, thorough: bool) -> Priced {
         let (dag, root) = (self.dag, group.tiles[0].func);
         let mut unrollings = Vec::from_iter(group.tiles.iter().map(|tile| self.unrollings(tile.func)));
@@ -55,34 +57,68 @@ impl Search<'_> {
         }
         let mut tiling =
             Tiling { dag, weights: self.weights, group, unrollings, mappings: vec![], inner: vec![], window: None };
-        let (node, locations) = (dag.node(root), &self.locations);
-        let limited = |limit: &dyn Fn(usize) -> i64| {
-            let sides = node.extents.iter().enumerate();
-            Sizes::from_iter(sides.map(|(it, &all)| if node.is_free(it) { all.min(limit(it)) } else { all }))
-        };
-        tiling.map(&limited(&|_| NOMINAL_EXTENT), locations);
-        let lane = tiling.mappings[0][0].loops.lane;
-        let mut tile = limited(&|it| if lane == Some(it) { dag.cpu().row_lanes.into() } else { 16 });
-        let mut cycles = tiling.climb(&mut tile, thorough);
-        if tiling.map(&tile, locations) {
-            cycles = tiling.climb(&mut tile, thorough);
-        }
-        let mut best = Priced { cycles, kernel: tiling.kernel(&tile) };
-        for dimension in (0..tile.len()).filter(|_| thorough) {
-            tiling.window = Some(dimension);
-            if tiling.may_slide(dimension) {
-                let mut tile = tile.clone();
-                let cycles = tiling.climb(&mut tile, true);
-                if cycles < best.cycles && tile[dimension] > WINDOW_ROWS {
-                    best = Priced { cycles, kernel: tiling.kernel(&tile) };
-                }
+        let (last, locations) = (self.tiles[root.index()].take(), &self.locations);
+        let (mut best, mut tile) = tiling.optimize(NOMINAL_EXTENT, last.as_ref(), locations, thorough);
+        // Unrolled channels share work, but a task must then hold all of them.
+        let node = dag.node(root);
+        let has_channels = (0..tile.len()).any(|it| node.is_free(it) && (2..=MIN_LANES).contains(&node.extents[it]));
+        if has_channels && tiling.mappings.len() > 1 {
+            let planes = tiling.optimize(1, None, locations, thorough);
+            if planes.0.cycles < best.cycles {
+                (best, tile) = planes;
             }
         }
+        self.tiles[root.index()] = Some(tile);
         best
     }
 }
 
 impl Tiling<'_> {
+    /// Chooses lanes for a nominal tile with at most so many `channels`, then the tile, and then lanes again. Also gives
+    /// the best tile with no window. Starting from the `last` one too keeps two kernels from being compared by luck.
+    fn optimize(
+        &mut self,
+        channels: i64,
+        last: Option<&Sizes>,
+        locations: &[Location],
+        thorough: bool,
+    ) -> (Priced, Sizes) {
+        let node = self.dag.node(self.group.tiles[0].func);
+        let limited = |limit: &dyn Fn(usize) -> i64| {
+            let side = |(dimension, &all): (usize, &i64)| match node.is_free(dimension) {
+                true => all.min(if all <= MIN_LANES { channels } else { limit(dimension) }),
+                false => all,
+            };
+            Sizes::from_iter(node.extents.iter().enumerate().map(side))
+        };
+        self.window = None;
+        self.map(&limited(&|_| NOMINAL_EXTENT), locations);
+        let (lane, row_lanes) = (self.mappings[0][0].loops.lane, self.dag.cpu().row_lanes.into());
+        let mut tile = limited(&|dimension| if lane == Some(dimension) { row_lanes } else { FIRST_ROWS });
+        let mut cycles = self.climb(&mut tile, thorough);
+        if let Some(mut last) = last.filter(|&last| *last != tile).cloned() {
+            let other = self.climb(&mut last, thorough);
+            if other < cycles {
+                (tile, cycles) = (last, other);
+            }
+        }
+        if self.map(&tile, locations) {
+            cycles = self.climb(&mut tile, thorough);
+        }
+        let mut best = Priced { cycles, kernel: self.kernel(&tile) };
+        for dimension in 0..tile.len() {
+            self.window = Some(dimension);
+            if self.may_slide(dimension) {
+                let mut tile = tile.clone();
+                let cycles = self.climb(&mut tile, thorough);
+                if cycles < best.cycles && tile[dimension] > WINDOW_ROWS {
+                    best = Priced { cycles, kernel: self.kernel(&tile) };
+                }
+            }
+        }
+        (best, tile)
+    }
+
     fn node(&self, position: usize) -> &Node {
         self.dag.node(self.group.tiles[position].func)
     }
@@ -155,7 +191,8 @@ impl Tiling<'_> {
                 for size in [2 * size, (size + 1) / 2, 8 * size, size / 8, node.extents[dimension]] {
                     has_gained |= attempt(tile, &[(dimension, rounded(dimension, size))]);
                 }
-                for other in dimensions().filter(|&other| other != dimension && thorough) {
+                let is_stuck = !has_gained && self.mappings.len() > 1;
+                for other in dimensions().filter(|&other| other != dimension && (thorough || is_stuck)) {
                     let (longer, shorter) =
                         (rounded(dimension, 2 * tile[dimension]), rounded(other, (tile[other] + 1) / 2));
                     has_gained |= attempt(tile, &[(dimension, longer), (other, shorter)]);

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tintype_ir::bounds::Regions;
 use tintype_ir::diagnostic::Diagnostic;
 use tintype_ir::interval::point_count;
-use tintype_ir::{FuncId, LoopVar};
+use tintype_ir::{BinaryOp, DirectiveKind, ExprId, ExprKind, FuncId, LoopVar, Number, ReductionKind, Type};
 use tintype_plan::{Limits, Target};
 
 use super::body::Body;
@@ -20,6 +20,7 @@ use crate::schedule::nest::Domain;
 
 /// A shorter update is left as it is.
 const MIN_STEPS: i64 = 96;
+const MIN_LIFTED_STEPS: i64 = 24;
 /// A reduction with fewer results than this has too few tasks, and gets about so many partial results.
 const FEW_RESULTS: i64 = 1 << 14;
 const WANTED_RESULTS: i64 = 1 << 18;
@@ -37,6 +38,34 @@ fn counts(schedule: &Schedule, regions: &Regions, func: FuncId, stage: usize) ->
     let extents = root_extents(schedule, regions, func, stage);
     [parallel_candidates(nest), nest.carried_loops()]
         .map(|axes| axes.iter().fold(1i64, |count, axis| count.saturating_mul(extents[axis.index()])))
+}
+
+/// Lifts the sums of products that would be unrolled although a microkernel runs them faster: those in which each point
+/// has terms of its own, as in a product of matrices.
+pub fn lift_contractions(schedule: &mut Schedule, pinned: &FxHashSet<FuncId>) -> Result<(), Diagnostic> {
+    for func in schedule.pipeline.realization_order().into_iter().filter(|func| !pinned.contains(func)) {
+        for (index, id) in schedule.func(func).reductions.clone().into_iter().enumerate() {
+            let (exprs, reduction) = (&schedule.pipeline.exprs, &schedule.pipeline.exprs.reductions[id]);
+            let is_operand = |factor: ExprId| {
+                let call = if let ExprKind::Cast(call) = exprs[factor].kind { call } else { factor };
+                exprs[factor].ty == Type::F32 && reductions::is_unshared_call(schedule, func, &reduction.loops, call)
+            };
+            let is_product = |term: ExprId| match exprs[term].kind {
+                ExprKind::Binary(BinaryOp::Mul, a, b) => {
+                    is_operand(a) && is_operand(b) && exprs[a].free_vars != exprs[b].free_vars
+                }
+                _ => false,
+            };
+            if reduction.kind == ReductionKind::Sum
+                && matches!(reduction.values[..], [term] if is_product(term))
+                && schedule.steps(&reduction.loops) >= MIN_LIFTED_STEPS
+                && schedule.is_reduction_used(func, id)
+            {
+                schedule.emit(func, DirectiveKind::Reduction { number: Number::Literal(index as i64) })?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Leaves the long recurrences that have too few lanes to the passes that share out their steps on a GPU.
@@ -134,7 +163,7 @@ fn best_step_lanes(dag: &Dag, func: FuncId, index: usize) -> Option<(usize, i64)
         let mut loops = Loops { lane: Some(variable), unrolled: rolled.clone(), ..Loops::default() };
         let row = (0..=variable).map(|it| if it == variable { lanes as f32 } else { 1.0 });
         let each = pricer.rate(index, &body, &mut loops).cycles(&loops, row);
-        let merge = lanes as f32 * (2.0 * results).max(60.0);
+        let merge = lanes as f32 * (4.0 * results).max(60.0);
         let cycles = each * results * steps / lanes as f32 + merge;
         if lanes >= MIN_LANES && cycles < least {
             (least, best) = (cycles, Some((variable - dimensions, lanes)));

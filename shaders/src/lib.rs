@@ -80,7 +80,7 @@ pub mod cuda {
         "flip_top_bit",
         "chained_min",
         "chained_max",
-        "opaque",
+        "hide_clamp",
         "keep_apart",
         "live",
         "swizzled",

@@ -68,7 +68,7 @@ impl CudaTranslator<'_> {
             Op::Unary(op, operand) => return self.unary(op, operand, ty, may_overflow),
             Op::Binary(op, left, right) if self.compared_maxima.contains(&id) => {
                 let maximum = self.binary(op, left, right, may_overflow);
-                return self.call("opaque", [maximum.code]);
+                return self.call("hide_clamp", [maximum.code]);
             }
             Op::Binary(op, left, right) => return self.binary(op, left, right, may_overflow),
             Op::Select { condition, then, otherwise } => {

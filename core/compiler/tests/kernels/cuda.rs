@@ -17,7 +17,7 @@ fn listing(source: &str, settings: &str) -> Listing {
 fn only_a_clamp_that_may_be_compared_is_hidden() {
     let hidden = |value: &str| {
         let code = listing(&format!("input v: i32[N]\nf(x) = {value}\noutput f[N]"), "N=1").text;
-        code.contains("opaque(max(")
+        code.contains("hide_clamp(max(")
     };
     let compared = ["clamp(v(x), 0, 3) == 3", "f32(clamp(v(x), 0, 3)) != 3", "u8_sat(v(x)) == 255"];
     assert_eq!(compared.map(hidden), [true; 3]);

@@ -1,4 +1,4 @@
-"""The examples of docs/python.md."""
+"""The examples of docs/python.md and the README."""
 
 from __future__ import annotations
 
@@ -10,11 +10,20 @@ import pytest
 
 import tintype
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[2]
 
 
-def blocks(language: str) -> list[str]:
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+def blocks(language: str, page: str = "docs/python.md") -> list[str]:
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def test_the_readme_s_example_runs(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(ROOT)
+    names: dict[str, Any] = {}
+    (example,) = blocks("python", "README.md")
+    exec(example, names)
+    assert names["sharp"].shape == (3, 480, 640)
 
 
 def test_the_examples_run_and_the_error_is_as_shown() -> None:

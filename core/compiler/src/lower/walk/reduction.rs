@@ -18,6 +18,9 @@ use crate::lower::context::Context;
 use crate::lower::state::{Env, StackFrame};
 use crate::lower::storage::{Component, MemoryKey};
 
+/// On a CPU each subtree takes a store, which sharing repays only in a longer reduction than this.
+const MAX_CHAINED_TERMS: i64 = 16;
+
 /// A reduction being lowered.
 struct ActiveReduction<'a> {
     id: ReductionId,
@@ -112,7 +115,9 @@ impl Lowerer<'_> {
         }
         let is_product =
             matches!(self.cx.pipeline.exprs[reduction.values[0]].kind, ExprKind::Binary(BinaryOp::Mul, ..));
-        let is_chain = reduction.filter.is_some() || (is_product && reduction.kind == ReductionKind::Sum);
+        let is_chain = reduction.filter.is_some()
+            || (is_product && reduction.kind == ReductionKind::Sum)
+            || (self.cx.target.is_cpu() && count <= MAX_CHAINED_TERMS);
         let head = if is_chain { 1 } else { 1 << (count - 1).ilog2() };
         let mut total = self.reduce_unrolled(active, indices.start..indices.start + head, iteration)?;
         let chunk = if is_chain { 1 } else { count - head };

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use lzma_rust2::{LzmaOptions, LzmaWriter};
+use ppmd_rust::Ppmd7Encoder;
 use wasm_encoder::{CustomSection, Section};
 
 use crate::shell::{self, Run, command, root};
@@ -48,18 +49,32 @@ pub fn build() -> Result<PathBuf> {
 /// Makes the compiler's file a module that decompresses the compiler. `web/unpack` has the reason.
 fn compress_compiler(folder: &Path) -> Result<()> {
     let (path, unpacker) = (folder.join("compiler_bg.wasm"), shell::target("npm/unpack"));
-    let compiler = streams::split(&without_comments(fs::read(&path)?)?)?;
-    // WebAssembly's instructions aren't aligned, so the position says nothing of a byte.
-    let options =
-        LzmaOptions { dict_size: compiler.len() as u32, lc: 3, pb: 0, nice_len: 273, ..LzmaOptions::with_preset(9) };
-    let mut writer = LzmaWriter::new_use_header(Vec::new(), &options, Some(compiler.len() as u64))?;
-    writer.write_all(&compiler)?;
-
+    let packed = compress(&without_comments(fs::read(&path)?)?)?;
     wasm::bind(wasm::Module::Unpacker, &unpacker)?;
     fs::copy(unpacker.join("unpack.js"), folder.join("unpack.js"))?;
     let mut module = fs::read(unpacker.join("unpack_bg.wasm"))?;
-    CustomSection { name: "compiler".into(), data: writer.finish()?.into() }.append_to(&mut module);
+    CustomSection { name: "compiler".into(), data: packed.into() }.append_to(&mut module);
     Ok(fs::write(path, module)?)
+}
+
+/// In the format that `web/unpack` describes.
+fn compress(wasm: &[u8]) -> Result<Vec<u8>> {
+    // A higher order gains little, and is slower to decode.
+    const PPMD_ORDER: u32 = 10;
+    const PPMD_BYTES: u32 = 32 << 20;
+    let (opcodes, rest) = streams::split(wasm)?;
+    let mut ppmd = Ppmd7Encoder::new(Vec::new(), PPMD_ORDER, PPMD_BYTES)?;
+    ppmd.write_all(&opcodes)?;
+    let opcodes = ppmd.finish(true)?;
+
+    let mut packed = [PPMD_ORDER, PPMD_BYTES, opcodes.len().try_into()?].map(u32::to_le_bytes).concat();
+    packed.extend(opcodes);
+    // WebAssembly's instructions aren't aligned, so the position says nothing of a byte.
+    let options =
+        LzmaOptions { dict_size: rest.len() as u32, lc: 3, pb: 0, nice_len: 273, ..LzmaOptions::with_preset(9) };
+    let mut lzma = LzmaWriter::new_use_header(packed, &options, Some(rest.len() as u64))?;
+    lzma.write_all(&rest)?;
+    Ok(lzma.finish()?)
 }
 
 /// Blanks the standard modules' lines of comment, which only an editor shows. Every offset in them stays as it is.

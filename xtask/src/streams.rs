@@ -31,7 +31,8 @@ fn routes(opcode: u8) -> [u8; 2] {
     }
 }
 
-pub fn split(wasm: &[u8]) -> Result<Vec<u8>> {
+/// The opcodes, and all the rest.
+pub fn split(wasm: &[u8]) -> Result<(Vec<u8>, Vec<u8>)> {
     let code_end = Parser::new(0).parse_all(wasm).find_map(|payload| match payload {
         Ok(Payload::CodeSectionStart { range, .. }) => Some(range.end),
         _ => None,
@@ -49,11 +50,12 @@ pub fn split(wasm: &[u8]) -> Result<Vec<u8>> {
             }
         }
     }
-    let mut packed: Vec<u8> = (0..=u8::MAX).flat_map(routes).chain([STREAMS as u8]).collect();
-    for stream in streams {
+    let [opcodes, operands @ ..] = streams;
+    let mut packed: Vec<u8> = (0..=u8::MAX).flat_map(routes).chain([operands.len() as u8]).collect();
+    for stream in operands {
         packed.extend(u32::try_from(stream.len())?.to_le_bytes());
         packed.extend(stream);
     }
     packed.extend(data);
-    Ok(packed)
+    Ok((opcodes, packed))
 }

@@ -299,6 +299,13 @@ fn nan_that_the_loss_takes_is_not_hidden() {
 }
 
 #[test]
+fn a_mean_passes_over_nothing() {
+    let body = "d(x) = a(x, 0) * b(x, 0); loss() = mean(d(x) for x in 0..W)";
+    let slopes = slopes(body, &[1.0; 2], &[1.0, f32::NAN]).remove(0);
+    assert!(slopes[0] == 0.5 && slopes[1].is_nan(), "{slopes:?}");
+}
+
+#[test]
 fn no_require_fires_where_the_loss_passes_over_it() {
     let body = "s(x) = require(a(x, 0) > 0, sqrt(a(x, 0))); t(x) = s(x) * s(x)
         loss() = sum(select(a(x, 0) > 0, t(x), 0) for x in 0..W)";

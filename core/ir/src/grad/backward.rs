@@ -202,6 +202,10 @@ impl Backward<'_, '_> {
                 Masking::Lost
             }
             _ if is_by_data => Masking::Selected,
+            // As in `mean`: either nothing is passed over, or the result is NaN anyway.
+            (_, ExprKind::Const(value)) if value.to_f64().is_nan() && self.build[condition].free_vars.is_empty() => {
+                Masking::None
+            }
             // A constant exterior passes over no point of its source.
             (_, ExprKind::Call { args, .. })
                 if args.iter().any(is_clamped) && self.build[otherwise].free_vars.is_empty() =>

@@ -37,9 +37,12 @@ const MAX_KEPT_PIPELINES: usize = 128;
 /// A run as passes over grids.
 pub struct Split {
     inner: split::Split,
-    /// The latest first, each with its key and its number.
-    kept: Mutex<(Vec<(Vec<u8>, u64, Pipeline)>, u64)>,
+    /// The latest first, and how many have been made.
+    kept: Mutex<(Vec<KeptPipeline>, u64)>,
 }
+
+/// With its key and its number.
+type KeptPipeline = (Vec<u8>, u64, Pipeline);
 
 /// A piece as a pipeline. Its inputs are the arrays of each of the piece's reads, in order, and its outputs are those
 /// of the piece's cell.

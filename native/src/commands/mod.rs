@@ -70,7 +70,7 @@ pub enum Command {
 #[derive(Subcommand)]
 pub enum PipelineCommand {
     /// Run a pipeline on images, arrays or tables
-    Run(RunOptions),
+    Run(Box<RunOptions>),
     /// Report a pipeline's or a library's errors and warnings; needs no GPU
     Check(SizedOptions),
     /// Write a pipeline's kernels, its loop nest or its graph; needs no GPU
@@ -114,7 +114,9 @@ pub fn execute(command: &Command) -> u8 {
 }
 
 fn execute_on_pipeline(command: &PipelineCommand) -> u8 {
-    if let PipelineCommand::Run(options @ RunOptions { watch: true, .. }) = command {
+    if let PipelineCommand::Run(options) = command
+        && options.watch
+    {
         run::watch(options);
     }
     with_source(&command.call().file, |source| {

@@ -96,7 +96,7 @@ def outputs(job: Job, inputs: list[dask.array.Array]) -> list[dask.array.Array |
     job_key = f"tintype-{token}"
     layers: dict[str, Any] = {job_key: MaterializedLayer({job_key: DataNode(job_key, job)})}
     dependencies: dict[str, set[str]] = {job_key: set()}
-    names = [array.name for array in inputs]
+    names: list[str] = [array.name for array in inputs]
     # For each array: the inputs that it is made from, and for some of those the last pass that sums them up.
     origins: list[set[int]] = [{index} for index in range(count)]
     summaries: list[dict[int, int]] = [{} for _ in inputs]

@@ -77,14 +77,20 @@ pub struct PlanAnswer {
 impl Question for MakePlan {
     type Answer = PlanAnswer;
 
-    fn answer(self, host: &dyn Host) -> Result<PlanAnswer, Error> {
-        let region = self.subject.region()?;
+    fn answer(self, _: &dyn Host) -> Result<PlanAnswer, Error> {
         if self.delivery != Delivery::None
             && let Some(warning) = self.subject.pipeline()?.needs_cpu(self.subject.limits)
         {
-            let answer = Self { delivery: Delivery::None, is_for_cpu: true, ..self }.answer(host)?;
+            let answer = Self { delivery: Delivery::None, is_for_cpu: true, ..self }.plan()?;
             return Ok(PlanAnswer { warnings: [vec![warning], answer.warnings].concat(), ..answer });
         }
+        self.plan()
+    }
+}
+
+impl MakePlan {
+    fn plan(&self) -> Result<PlanAnswer, Error> {
+        let region = self.subject.region()?;
         let answer = match self.kind {
             _ if region.as_ref().is_some_and(|region| point_count(region) > MAX_PROBED_POINTS) => PlanAnswer::default(),
             _ if self.delivery == Delivery::None => self.on_cpu()?,
@@ -106,9 +112,7 @@ impl Question for MakePlan {
         };
         Ok(PlanAnswer { region, ..answer })
     }
-}
 
-impl MakePlan {
     /// The plan of the kind [`PlanKind::StandIn`].
     pub fn stand_in(&self) -> Result<(Verified, Uniforms), Error> {
         let (subject, original) = (&self.subject, self.subject.pipeline()?);

@@ -72,7 +72,7 @@ impl CostModel {
         Self { weights, ..self }
     }
 
-    /// The same model, with each main coefficient [perturbed](perturb).
+    /// The same model, with each main coefficient perturbed.
     #[must_use]
     pub fn perturbed(mut self, seed: u32) -> Self {
         let weights = &mut self.weights;

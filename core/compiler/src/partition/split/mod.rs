@@ -1,6 +1,6 @@
 //! Splits a run into *pieces*, for a host that holds its arrays in chunks and spreads the work, as Dask does.
 //!
-//! Each root is a *pass* over a grid, and a piece is one cell of it. A piece is a [part](super::part) whose inputs are
+//! Each root is a *pass* over a grid, and a piece is one cell of it. A piece is a part whose inputs are
 //! boxes of the run's inputs and of earlier passes. The host gathers those from the cells that they overlap.
 //!
 //! | Module | Job |

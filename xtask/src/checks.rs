@@ -58,6 +58,20 @@ impl Suite {
         };
         Self::value_variants().iter().copied().filter(is_usual).collect()
     }
+
+    /// The largest of what the suite would install for itself.
+    fn install(self) -> Result<()> {
+        match self {
+            Self::Rust => setup::software_vulkan(),
+            Self::Conformance => setup::python().map(drop),
+            Self::Video => setup::ffmpeg(),
+            Self::Editors => setup::extension_packages(),
+            Self::Python => setup::python_with_pytorch().and(setup::maturin()).map(drop),
+            Self::Lint => setup::npm_packages(),
+            Self::Browser => setup::x_server().and(setup::chromium()).and(setup::firefox()).map(drop),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Runs every suite, even after one has failed, and then sums up.
@@ -91,6 +105,12 @@ pub fn run(suites: &[Suite], coverage: Coverage) -> Result<()> {
     let results: Vec<_> = thread::scope(|scope| {
         for mut build in early.into_iter().flatten().filter_map(Result::ok) {
             scope.spawn(move || build.read());
+        }
+        if suites.len() > 1 && suites.contains(&Suite::Rust) {
+            // Installing mostly waits, so it goes beside the longest build.
+            let building = scope.spawn(|| command("cargo", "test --workspace --no-run").run());
+            suites.iter().for_each(|suite| _ = suite.install());
+            _ = building.join();
         }
         suites.iter().map(timed).collect()
     });
@@ -153,7 +173,7 @@ fn check_conformance(python: &Path, binary: &Path, backend: &str, flags: &str, c
             cases::all_in(&["conformance", "numbers", "language", "f64", "library"])?
         }
         // The cases on numbers have totals that are too long for the naive schedule's one thread.
-        "--schedule naive" => coverage.cases(&["conformance", "language", "f64"], 2)?,
+        "--schedule naive" => coverage.cases(&["conformance", "language", "f64"], 4)?,
         "--limits webgpu" => [coverage.cases(&["conformance", "numbers"], 2)?, cases::all_in(&["language"])?].concat(),
         _ => coverage.cases(&["conformance", "numbers", "language", "f64", "library"], 1)?,
     };

@@ -41,12 +41,13 @@ fn maturin(build: &mut Command, folder: &Path) -> Result<PathBuf> {
 /// Stands in for cargo, if maturin has started this program as that.
 ///
 /// maturin's `cargo rustc` selects one package, which gives the dependencies other features than the workspace does, and
-/// so would compile them all again. This builds the same library as a dependency of its crate's test.
+/// so would compile them all again. This builds the same library among the workspace's tests. Naming only its own test
+/// would change the procedural macros' units, and so most others.
 pub fn as_cargo() -> Option<Result<()>> {
     let real = env::var_os(REAL_CARGO)?;
     let mut cargo = Command::new(&real);
     if env::args().nth(1).as_deref() == Some("rustc") {
-        cargo = command(&real, "build --workspace --test packaging --message-format json-render-diagnostics");
+        cargo = command(&real, "build --workspace --tests --message-format json-render-diagnostics");
     } else {
         cargo.args(env::args_os().skip(1));
     }

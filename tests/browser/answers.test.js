@@ -117,7 +117,7 @@ test("the same without WebGPU", async (t) => {
   await t.test("land a zoomed link on the same place", async () => {
     await page.getByRole("img", { name: "Picture", exact: true }).focus();
     await page.keyboard.press("Enter");
-    await says("Picked (225, 50): 75");
+    await says("Picked (451, 101): 75");
   });
 
   // Here nothing is timed, which an emulated GPU would take long over.

@@ -62,6 +62,11 @@ const browser = await launch({ webgpu: true });
 const profile = await browser.newContext({ viewport: VIEWPORT });
 // An emulated GPU is slow to compile.
 profile.setDefaultTimeout(300_000);
+// A real GPU's process may restart once, and a page that asks meanwhile gets no adapter.
+const probe = await profile.newPage();
+await probe.goto(`${SITE}manual/`);
+await probe.waitForFunction("navigator.gpu.requestAdapter().then((it) => (globalThis.found = it)), globalThis.found", null, { polling: 200 });
+await probe.close();
 await profile.addInitScript(watchActivity);
 console.log(`Chromium ${browser.version()} on ${IS_REAL_GPU ? "the machine's GPU" : "SwiftShader"}: medians, and each key`);
 for (const name of NAMES) {

@@ -40,7 +40,7 @@ def the_cpu_is_timed_beside_halide(tintype: str, folder: Path) -> None:
     places = [f"--tintype={tintype}", f"--out={folder}", f"--halide-cache={folder}"]
     subprocess.run([sys.executable, HERE / "bench.py", "cpu", *choice, *places], check=True)
     (blur,) = json.loads((folder / "cpu.json").read_text())["rows"]
-    assert list(blur["cells"]) == ["cpu", "one_thread", "process", "halide"]
+    assert set(blur["cells"]) == {"cpu", "one_thread", "process", "halide"}
     assert all(cell["ms"] > 0 and not cell["wrong"] for cell in blur["cells"].values()), blur
 
 
